@@ -32,13 +32,20 @@ def publish(path: Path, content: pa.Table | bytes) -> None:
     draft_of(path).replace(path)
 
 
+def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """`rows` in exactly this schema, with nulls in the columns that they lack."""
+    present = set(rows.column_names)
+    columns = [rows[f.name] if f.name in present else pa.nulls(len(rows), f.type) for f in schema]
+    return pa.table(columns, schema.names).cast(schema)
+
+
 def read_parquet(path: Path, schema: pa.Schema, columns: Sequence[str] | None = None) -> pa.Table:
-    """The file's rows, in exactly the columns and types of `schema`."""
+    """The file's rows, in the columns and types of `schema`. An earlier format's gaps are null."""
     names = list(columns or schema.names)
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             rows = file.read(names, use_threads=False)
-        return rows.select(names).cast(pa.schema(map(schema.field, names)))
+        return conformed(rows, pa.schema(map(schema.field, names)))
     except (OSError, KeyError, pa.ArrowException) as error:
         raise StoreError(
             f"{path} is damaged ({error}). Move it away, and the next run recomputes its rows."

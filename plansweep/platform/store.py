@@ -5,9 +5,11 @@ no lock, since every file appears or changes in one rename.
 """
 
 import json
+import math
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,10 +20,10 @@ import pyarrow.compute as pc
 from filelock import FileLock
 
 from plansweep.errors import InputError, StoreError
-from plansweep.platform.files import draft_of, publish, read_parquet, write_draft
+from plansweep.platform.files import conformed, draft_of, publish, read_parquet, write_draft
 from plansweep.platform.tables import CONTEXT, DETAILS, OK, Row, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _MARKER = "plansweep.json"
 # Failed units are kept apart from the rest, so that a later try can take their place.
@@ -41,7 +43,7 @@ class Store:
         self._indexed: dict[Path, tuple[int, int]] = {}
         self._segments: dict[str, tuple[Path, list[pa.Table]]] = {}
         if self.exists():
-            self._check_format()
+            self._format()
 
     @classmethod
     def existing(cls, path: str | PathLike[str]) -> "Store":
@@ -53,26 +55,35 @@ class Store:
     def exists(self) -> bool:
         return (self.path / _MARKER).exists()
 
-    def _check_format(self) -> None:
+    def _format(self) -> int:
         marker = self.path / _MARKER
         try:
             version = json.loads(marker.read_bytes())["format"]
         except (OSError, ValueError, KeyError, TypeError):
             raise StoreError(f"{marker} does not state a format version.") from None
-        if version != FORMAT_VERSION:
+        if version not in range(1, FORMAT_VERSION + 1):
             raise InputError(
-                f"{self.path} has format {version}, but this plansweep reads format "
+                f"{self.path} has format {version}, but this plansweep reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade plansweep."
             )
+        return version
 
-    def create(self) -> None:
+    def create(self, tables: Sequence[Table] = ()) -> None:
+        """Make the folder, or bring the `tables` of one in an earlier format up to this one."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with self._writing():
-                if not self.exists():
+                if not self.exists() or self._format() < FORMAT_VERSION:
+                    for table in tables:
+                        self._widen(table)
                     publish(self.path / _MARKER, json.dumps({"format": FORMAT_VERSION}).encode())
         except (OSError, StoreError) as error:
             raise InputError(f"out={self.path} cannot be a result folder: {error}") from None
+
+    def _widen(self, table: Table) -> None:
+        """Formats only add columns. Plain readers drop those that any one file lacks."""
+        for path in (self.path / table.name).glob("[!._]*.parquet"):
+            publish(path, read_parquet(path, table.schema))
 
     def read(
         self, table: Table, columns: Sequence[str] | None = None, where: pc.Expression | None = None
@@ -86,21 +97,25 @@ class Store:
         rows = pa.concat_tables([table.schema.empty_table().select(names), *chosen])
         return rows.sort_by([(column, "ascending") for column in table.key])
 
-    def read_details(self, table: Table, where: pc.Expression | None = None) -> pa.Table:
+    def read_details(
+        self, table: Table, details: Table, where: pc.Expression | None = None
+    ) -> pa.Table:
         """The details of the rows whose link column passes `where`, each row's kept together."""
-        assert table.details is not None
-        parts = (self._details_in(table, path, where) for path in self._files(table))
-        return pa.concat_tables([table.details.schema.empty_table(), *parts])
+        parts = (self._details_in(table, details, path, where) for path in self._files(table))
+        return pa.concat_tables([details.schema.empty_table(), *parts])
 
-    def _details_in(self, table: Table, path: Path, where: pc.Expression | None = None) -> pa.Table:
+    def _details_in(
+        self, table: Table, details: Table, path: Path, where: pc.Expression | None = None
+    ) -> pa.Table:
         """Details are published first, in a file of the same name, so it may hold rows too many."""
-        assert table.details is not None
-        link, schema = table.details.key[0], table.details.schema
-        owners = read_parquet(path, table.schema, [link]) if path.exists() else schema.empty_table()
+        link, schema, own = details.key[0], details.schema, self.path / details.name / path.name
+        if not path.exists() or not (details is table.details[0] or own.exists()):
+            return schema.empty_table()
+        owners = read_parquet(path, table.schema, [link])
         owners = owners if where is None else owners.filter(where)
         if not len(owners):
             return schema.empty_table()
-        rows = read_parquet(self.path / table.details.name / path.name, schema)
+        rows = read_parquet(own, schema)
         return rows.filter(pc.is_in(rows[link], owners[link].combine_chunks()))
 
     def read_failures(self, table: Table) -> pa.Table:
@@ -162,16 +177,16 @@ class Store:
 
     def _append(self, table: Table, rows: list[Row]) -> None:
         contents = [pa.Table.from_pylist(rows, table.schema)]
-        if table.details is not None:
-            contents.append(_details_of(table.details, rows))
+        contents += [_details_of(details, rows) for details in table.details]
         path = self.path / table.name / f"{uuid.uuid4().hex}.parquet"
         if table.name in self._segments and sum(c.nbytes for c in contents) < _SEGMENT_BYTES:
             path, earlier = self._segments.pop(table.name)
             pairs = zip(earlier, contents, strict=True)
             contents = [pa.concat_tables(pair).combine_chunks() for pair in pairs]
         write_draft(path, contents[0])
-        if table.details is not None:
-            publish(self.path / table.details.name / path.name, contents[1])
+        for details, content in zip(table.details, contents[1:], strict=True):
+            if len(content):
+                publish(self.path / details.name / path.name, content)
         draft_of(path).replace(path)
         self._indexed[path] = _signature(path)
         if sum(content.nbytes for content in contents) < _SEGMENT_BYTES:
@@ -181,20 +196,32 @@ class Store:
         """Undo the commit of a writer that died in it, which a draft left under the lock shows."""
         for draft in (self.path / table.name).glob(draft_of(Path("*.parquet")).name):
             name = draft.name.removeprefix(".").removesuffix(".tmp")
-            if table.details is not None and name != _FAILURES:
-                kept = self._details_in(table, draft.with_name(name))
-                publish(self.path / table.details.name / name, kept)
+            for details in table.details:
+                if (own := self.path / details.name / name).exists():
+                    publish(own, self._details_in(table, details, draft.with_name(name)))
             draft.unlink()
 
 
 def _details_of(details: Table, rows: list[Row]) -> pa.Table:
-    arrays, link = [row[DETAILS] for row in rows], details.key[0]
-    # As bytes, since NumPy would compare the arrays' fields one by one.
-    joined = np.frombuffer(b"".join(array.tobytes() for array in arrays), arrays[0].dtype)
-    owners = np.repeat(np.arange(len(rows)), [len(array) for array in arrays])
-    columns = {name: pa.array(joined[name]) for name in joined.dtype.names or ()}
-    columns[link] = pa.array([row[link] for row in rows]).take(owners)
-    return pa.table(columns).select(details.schema.names).cast(details.schema)
+    link, parts = details.key[0], [details.schema.empty_table()]
+    owning = (row for row in rows if details.name in row[DETAILS])
+    for dtype, group in groupby(owning, lambda row: row[DETAILS][details.name].dtype):
+        owners = list(group)
+        arrays = [row[DETAILS][details.name] for row in owners]
+        # As bytes, since NumPy would compare the arrays' fields one by one.
+        joined = np.frombuffer(b"".join(array.tobytes() for array in arrays), dtype)
+        repeats = np.repeat(np.arange(len(owners)), [len(array) for array in arrays])
+        columns = {name: _column(joined[name]) for name in dtype.names}
+        columns[link] = pa.array([row[link] for row in owners]).take(repeats)
+        parts.append(conformed(pa.table(columns), details.schema))
+    return pa.concat_tables(parts)
+
+
+def _column(values: np.ndarray) -> pa.Array:
+    """A field with a shape becomes a flat list in each row. NaN becomes null."""
+    if values.ndim == 1:
+        return pa.array(values, from_pandas=True)
+    return pa.FixedSizeListArray.from_arrays(values.ravel(), math.prod(values.shape[1:]))
 
 
 def _signature(path: Path) -> tuple[int, int]:

@@ -8,7 +8,8 @@ import pyarrow as pa
 Row: TypeAlias = dict[str, Any]
 
 OK, ERROR = "ok", "error"
-# Where a unit's row carries its rows of the table's `details`, and its row of the `context`.
+# Where a unit's row carries its rows of the table's `details`, by their names,
+# and its row of the `context`.
 DETAILS, CONTEXT = "_details", "_context"
 
 # Every table of units ends with these: how the unit went, and where and when it ran.
@@ -27,15 +28,16 @@ class Table:
 
     Attributes:
         key: The columns that identify a row. For a table of units, the job's id and the unit.
-        details: A table with many rows for each of this one's, given as a structured array.
-            Its first key column is copied from here. They are stored with their row, or not at all.
+        details: Tables with many rows for each of this one's, given as structured arrays. Their
+            first key column is copied from here. They are stored with their row, or not at all.
+            Every row has some of the first table, and may have none of the others.
         context: A table of rows that many of this one's share.
     """
 
     name: str
     schema: pa.Schema
     key: tuple[str, ...]
-    details: "Table | None" = None
+    details: tuple["Table", ...] = ()
     context: "Table | None" = None
 
     def key_of(self, row: Row) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from plansweep.platform.store import Store
-from plansweep.platform.tables import CONTEXT, Row, Table
+from plansweep.platform.tables import CONTEXT, DETAILS, Row, Table
 
 _INTERVAL_SECONDS = 1.0
 _MAX_WAITING_BYTES = 32 * 2**20
@@ -72,5 +72,5 @@ class Writer:
 
 
 def _size(row: Row) -> int:
-    parts = [*row.values(), *row.get(CONTEXT, {}).values()]
+    parts = [*row.values(), *row.get(CONTEXT, {}).values(), *row.get(DETAILS, {}).values()]
     return _ROW_BYTES + sum(part.nbytes for part in parts if type(part) is np.ndarray)

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 from plansweep.errors import InputError
 from plansweep.platform.tables import CONTEXT, DETAILS, Row
 from plansweep.problems.checks import flag, integer
+from plansweep.problems.layout import layout_columns
 from plansweep.problems.mdp import FiniteMdp, ssp_from_mdp
 from plansweep.problems.splitmix import MAX_SEED
 from plansweep.problems.ssp import PerSeed, SspModel
 from plansweep.solvers.ssp.methods import MAX_EPISODES, Method
 from plansweep.sweeps.cells import Cell
 from plansweep.sweeps.job import SweepJob
-from plansweep.sweeps.schemas import TRIALS
+from plansweep.sweeps.schemas import EPISODES, TRIALS
 from plansweep.sweeps.sources import Source
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ class EpisodesJob(SweepJob):
                 exact_regret=self._exact_regret,
             )
             facts, episodes, final = evaluator.facts, trial.episodes, trial.final
-            names = self.blank_row(seed)
+            names, drawing = self.blank_row(seed), layout_columns(evaluator.model.layout)
             return {
                 "regret": trial.regret,
                 "mean_cost": float(episodes["cost"].mean()),
@@ -104,8 +105,8 @@ class EpisodesJob(SweepJob):
                 "simulate_seconds": trial.simulate_seconds,
                 "evaluate_seconds": trial.evaluate_seconds,
                 "seconds": trial.plan_seconds + trial.simulate_seconds + trial.evaluate_seconds,
-                DETAILS: episodes,
-                CONTEXT: facts | {key: names[key] for key in ("problem_id", "problem")},
+                DETAILS: {EPISODES.name: episodes},
+                CONTEXT: facts | drawing | {key: names[key] for key in ("problem_id", "problem")},
             }
 
         return run

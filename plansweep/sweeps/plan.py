@@ -6,9 +6,8 @@ from functools import cache
 from typing import Any
 
 from plansweep.errors import InputError
-from plansweep.platform.pools import usable_cpus
-from plansweep.problems.checks import integer
 from plansweep.sweeps.cells import Cell, InputFile, Part
+from plansweep.sweeps.cluster import Cluster
 from plansweep.sweeps.configs import Config
 from plansweep.sweeps.episodes_job import EpisodesJob
 from plansweep.sweeps.job import SweepJob
@@ -18,7 +17,6 @@ from plansweep.sweeps.sources import Source
 from plansweep.sweeps.targets import own_version, target_version
 
 KINDS: tuple[type[SweepJob], ...] = (SearchJob, EpisodesJob, SolveJob)
-MAX_WORKERS = 4096
 
 
 @dataclass(frozen=True)
@@ -28,13 +26,12 @@ class Plan:
     jobs: list[SweepJob]
     input_files: list[InputFile]
     out: str
-    cluster: str
-    workers: int
+    cluster: Cluster
 
 
 def make_plan(configs: list[Config]) -> Plan:
-    out, cluster = _out(configs), _cluster(configs)
-    return Plan(*make_jobs(configs), out, *cluster)
+    out, cluster = _out(configs), Cluster.from_config(_same_everywhere(configs, "cluster"))
+    return Plan(*make_jobs(configs), out, cluster)
 
 
 def make_jobs(configs: list[Config]) -> tuple[list[SweepJob], list[InputFile]]:
@@ -90,11 +87,3 @@ def _out(configs: list[Config]) -> str:
     if not isinstance(out, str) or not out.strip():
         raise InputError(f"out must name a folder, not {out!r}.")
     return out
-
-
-def _cluster(configs: list[Config]) -> tuple[str, int]:
-    cluster = _same_everywhere(configs, "cluster")
-    if not isinstance(cluster, dict) or cluster.get("kind") not in ("local", "inline"):
-        raise InputError("cluster must be local or inline.")
-    workers = usable_cpus() if cluster.get("workers") is None else cluster["workers"]
-    return cluster["kind"], integer("cluster.workers", workers, least=1, most=MAX_WORKERS)

@@ -13,7 +13,7 @@ from plansweep.platform.tables import DETAILS, OK, Row
 from plansweep.platform.worker import Worker
 from plansweep.sweeps.configs import Composer, Config, config_loader
 from plansweep.sweeps.plan import make_jobs
-from plansweep.sweeps.schemas import CELLS, TRIALS
+from plansweep.sweeps.schemas import CELLS, EPISODES, TRIALS
 from plansweep.sweeps.stored_cells import stored_node
 from plansweep.sweeps.terminal import say
 
@@ -46,7 +46,7 @@ def replay(out: str, trial_id: str, config_dir: str | None = None) -> bool:
     if stored["status"] != OK:
         say(f"{name} was stored as failed, but succeeds now. Run the sweep again to store it.")
         return False
-    episodes = store.read_details(TRIALS, where=pc.field("trial_id") == trial_id)
+    episodes = store.read_details(TRIALS, EPISODES, where=pc.field("trial_id") == trial_id)
     differences = _differences(stored, fresh, episodes)
     if differences:
         say(f"{name} DIFFERS in: {', '.join(differences)}")
@@ -56,9 +56,11 @@ def replay(out: str, trial_id: str, config_dir: str | None = None) -> bool:
 
 
 def _differences(stored: Row, fresh: Row, episodes: pa.Table) -> list[str]:
-    pairs = {name: (stored[name], fresh[name]) for name in stored if not name.endswith(_UNCOMPARED)}
-    for name in fresh[DETAILS].dtype.names:
-        pairs[f"episodes.{name}"] = episodes[name].to_pylist(), fresh[DETAILS][name]
+    pairs = {
+        name: (stored[name], fresh.get(name)) for name in stored if not name.endswith(_UNCOMPARED)
+    }
+    for name in fresh[DETAILS][EPISODES.name].dtype.names:
+        pairs[f"episodes.{name}"] = episodes[name].to_pylist(), fresh[DETAILS][EPISODES.name][name]
     return [name for name, pair in pairs.items() if not _same(*map(np.asarray, pair))]
 
 

@@ -18,7 +18,7 @@ from plansweep.errors import InputError
 from plansweep.platform.provenance import RUNS
 from plansweep.platform.store import Store
 from plansweep.sweeps.labels import parameters
-from plansweep.sweeps.schemas import CELLS, PROBLEMS, SEARCHES, SHARDS, SOLUTIONS, TRIALS
+from plansweep.sweeps.schemas import CELLS, EPISODES, PROBLEMS, SEARCHES, SHARDS, SOLUTIONS, TRIALS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +41,9 @@ class Results:
         They can be many, so they are read when first asked for.
         """
         ids = pa.array(self.trials["trial_id"].tolist(), pa.string())
-        rows = Store.existing(self.path).read_details(TRIALS, pc.field("trial_id").isin(ids))
+        rows = Store.existing(self.path).read_details(
+            TRIALS, EPISODES, pc.field("trial_id").isin(ids)
+        )
         owners = pc.index_in(rows["trial_id"], ids).to_numpy()
         order = np.argsort(owners, kind="stable")
         varying = [

@@ -1,20 +1,16 @@
 """Run a plan: what is not stored goes to the workers, their rows to the store, and then a merge."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from plansweep.platform.pools import InlinePool, Pool
 from plansweep.platform.provenance import RUNS, run_row
-from plansweep.platform.scheduler import Scheduler, Work, find_work
+from plansweep.platform.scheduler import Scheduler, find_work
 from plansweep.platform.store import Store
 from plansweep.platform.tables import Row
 from plansweep.platform.writer import Writer
-from plansweep.sweeps.job import SweepJob
 from plansweep.sweeps.plan import KINDS, Plan
 from plansweep.sweeps.progress import Progress, announce
-from plansweep.sweeps.schemas import CELLS
+from plansweep.sweeps.schemas import CELLS, TABLES
 from plansweep.sweeps.status import Tally, show_cells, show_results
 from plansweep.sweeps.terminal import say
 
@@ -29,24 +25,23 @@ def rehearse(plan: Plan) -> None:
     work = find_work(plan.jobs, Store(plan.out))
     tallies = {item.job.id: Tally(len(item.job.units), len(item.stored), None) for item in work}
     show_cells([job.cell_row() for job in plan.jobs], tallies)
-    announce(work, _workers(plan, work))
+    announce(work, plan.cluster.sized_for(sum(item.to_do for item in work)).workers)
 
 
 def execute(plan: Plan, command: str) -> Outcome:
     store = Store(plan.out)
-    store.create()
+    store.create([RUNS, *TABLES])
     work = find_work(plan.jobs, store)
-    workers = _workers(plan, work)
-    on_ray = plan.cluster == "local" and sum(item.to_do for item in work) > 1
-    run = run_row(command, "local" if on_ray else "inline", workers)
+    cluster = plan.cluster.sized_for(sum(item.to_do for item in work))
+    run = run_row(command, cluster.kind, cluster.workers)
     store.commit(RUNS, [run])
     for file in plan.input_files:
         store.save_file(file.name, file.content)
     cells = [job.cell_row() for job in plan.jobs]
     store.commit(CELLS, cells)
-    announce(work, workers)
+    announce(work, cluster.workers)
     try:
-        with Progress(work) as progress, _pool(on_ray, workers) as pool, Writer(store) as writer:
+        with Progress(work) as progress, cluster.pool() as pool, Writer(store) as writer:
 
             def record(job: Any, rows: list[Row]) -> None:
                 for row in rows:
@@ -67,20 +62,3 @@ def execute(plan: Plan, command: str) -> Outcome:
         say(fault, err=True)
     say(f"Results are in {store.path}")
     return Outcome(store.path, not (faults or progress.failed))
-
-
-def _workers(plan: Plan, work: list[Work[SweepJob]]) -> int:
-    to_do = sum(item.to_do for item in work)
-    return 1 if plan.cluster == "inline" else max(min(plan.workers, to_do), 1)
-
-
-@contextmanager
-def _pool(on_ray: bool, workers: int) -> Iterator[Pool]:
-    if not on_ray:
-        yield InlinePool()
-        return
-    from plansweep.platform.embedded_ray import embedded_ray
-    from plansweep.platform.ray_pool import RayPool
-
-    with embedded_ray(workers):
-        yield RayPool(workers)

@@ -53,6 +53,13 @@ SEARCHES = Table(
 
 _COUNTERS = _columns(_INT, "work edge_scans oracle_calls sweeps model_steps")
 _POLICY = pa.list_(pa.int16())
+_RETURNS = _columns(_FLOAT, "reward discounted_return excess_steps")
+_MAP = [
+    *_columns(pa.list_(pa.int32()), "map_x map_y map_state"),
+    ("map_moves", pa.list_(pa.list_(pa.int8()))),
+    ("map_y_up", pa.bool_()),
+    *_columns(pa.list_(_FLOAT), "map_terrain map_hazard"),
+]
 
 PROBLEMS = Table(
     "problems",
@@ -66,6 +73,10 @@ PROBLEMS = Table(
             *_columns(_FLOAT, "causality_margin causal_share"),
             ("optimal_values", pa.list_(_FLOAT)),
             ("optimal_policy", _POLICY),
+            ("observations", _INT),
+            *_columns(_FLOAT, "gamma upper_bound lower_bound"),
+            *_columns(pa.list_(_TEXT), "state_names action_names observation_names"),
+            *_MAP,
         ]
     ),
     key=("problem_id",),
@@ -81,9 +92,41 @@ EPISODES = Table(
             *_columns(_FLOAT, "cost policy_cost regret"),
             ("steps", _INT),
             *_COUNTERS,
+            ("step_evals", _INT),
+            *_RETURNS,
         ]
     ),
     key=("trial_id", "episode"),
+)
+
+_STEP = [("trial_id", _TEXT), *_columns(_INT, "episode step")]
+
+# A POMDP's. The state and the belief are those in which the action was chosen.
+STEPS = Table(
+    "steps",
+    pa.schema(
+        [
+            *_STEP,
+            *_columns(_INT, "state action observation support"),
+            *_columns(_FLOAT, "reward entropy"),
+            ("belief", pa.list_(_FLOAT)),
+        ]
+    ),
+    key=("trial_id", "episode", "step"),
+)
+
+# An agent's, on a Gaussian model. The state and the belief are those that the action led to.
+PATHS = Table(
+    "paths",
+    pa.schema(
+        [
+            *_STEP,
+            *_columns(pa.list_(_FLOAT), "action state reading mean cov"),
+            ("cost", _FLOAT),
+            ("step_evals", _INT),
+        ]
+    ),
+    key=("trial_id", "episode", "step"),
 )
 
 TRIALS = Table(
@@ -97,13 +140,15 @@ TRIALS = Table(
             *_columns(_INT, "steps goals crashes timeouts"),
             ("final_policy", _POLICY),
             *_columns(_FLOAT, "final_cost gap success_rate crash_rate timeout_rate multiplier"),
+            ("step_evals", _INT),
+            *_RETURNS,
             *_columns(_FLOAT, "plan_seconds simulate_seconds evaluate_seconds seconds"),
             ("code_version", _TEXT),
             *UNIT_COLUMNS,
         ]
     ),
     key=("cell_id", "seed"),
-    details=EPISODES,
+    details=(EPISODES, STEPS, PATHS),
     context=PROBLEMS,
 )
 
@@ -118,9 +163,12 @@ SOLUTIONS = Table(
             ("values", pa.list_(_FLOAT)),
             ("policy", pa.list_(pa.int32())),
             *_columns(pa.list_(_TEXT), "state_names action_names"),
+            *_MAP,
             ("code_version", _TEXT),
             *UNIT_COLUMNS,
         ]
     ),
     key=("solution_id", "unit"),
 )
+
+TABLES = (CELLS, SHARDS, SEARCHES, PROBLEMS, TRIALS, EPISODES, STEPS, PATHS, SOLUTIONS)

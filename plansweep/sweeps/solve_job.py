@@ -6,6 +6,7 @@ from typing import Any
 
 from plansweep.errors import InputError
 from plansweep.platform.tables import Row
+from plansweep.problems.layout import layout_columns
 from plansweep.problems.mdp import FiniteMdp, mdp_from_ssp
 from plansweep.problems.ssp import PerSeed, SspModel
 from plansweep.solvers.mdp import Solver
@@ -67,6 +68,7 @@ class SolveJob(SweepJob):
                 "state_names": None if mdp.states is None else list(map(str, mdp.states)),
                 "action_names": None if mdp.actions is None else list(map(str, mdp.actions)),
                 "seconds": seconds,
+                **layout_columns(getattr(self._source.problem(), "layout", None)),
             }
 
         return solve

@@ -9,6 +9,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from plansweep.digest import source_digest
@@ -52,3 +53,14 @@ def target_version(target: str) -> str:
                 importlib.reload(sys.modules[name])
         _loaded_versions[module,] = version
     return version
+
+
+def user_files(target: str) -> dict[str, Path]:
+    """The source files of a user's own that a target needs, by their paths below an import root."""
+    resolve(target)
+    module = sys.modules[target.rpartition(".")[0]]
+    if module.__name__.startswith("plansweep.") or module.__file__ is None:
+        return {}
+    path = Path(module.__file__)
+    depth = module.__name__.count(".") + (path.name == "__init__.py")
+    return {path.relative_to(path.parents[depth]).as_posix(): path}

@@ -121,11 +121,11 @@ def test_a_newer_format_is_refused():
 
 
 STEPS = Table("steps", pa.schema([("name", pa.string()), ("step", pa.int64())]), ("name", "step"))
-WALKS = Table("walks", pa.schema([("name", pa.string())]), ("name",), details=STEPS)
+WALKS = Table("walks", pa.schema([("name", pa.string())]), ("name",), details=(STEPS,))
 
 
 def walk(name):
-    return {"name": name, DETAILS: np.array([(0,), (1,)], dtype=[("step", np.int64)])}
+    return {"name": name, DETAILS: {"steps": np.array([(0,), (1,)], dtype=[("step", np.int64)])}}
 
 
 @pytest.mark.parametrize("earlier", [[], ["a"]])
@@ -141,6 +141,6 @@ def test_details_of_a_commit_that_died_halfway_are_never_seen(monkeypatch, earli
     with monkeypatch.context() as patched, pytest.raises(SystemExit):
         patched.setattr(Path, "replace", die_before_the_rows_appear)
         store.commit(WALKS, [walk("b")])
-    assert Store("out").read_details(WALKS)["name"].to_pylist() == earlier * 2
+    assert Store("out").read_details(WALKS, STEPS)["name"].to_pylist() == earlier * 2
     Store("out").commit(WALKS, [walk("b")])
     assert sorted(pd.read_parquet("out/steps")["name"]) == earlier * 2 + ["b"] * 2

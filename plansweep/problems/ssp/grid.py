@@ -1,10 +1,12 @@
 """A slippery grid with reward cells, built as any user's model would be."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import floats, integer, number
+from plansweep.problems.layout import Layout
 from plansweep.problems.ssp.model import SspModel
 from plansweep.problems.ssp.tabular import DEFAULT_HORIZON, MAX_STATES, tabularise
 
@@ -65,7 +67,7 @@ def gridworld(
             for move, (dx, dy) in _MOVES.items()
         ]
 
-    return tabularise(
+    model = tabularise(
         cell("start", *floats("start", start, 2)),
         _MOVES,
         transition,
@@ -77,3 +79,7 @@ def gridworld(
         c_crash=c_crash,
         cost_noise=cost_noise,
     )
+    cells: Any = model.numbering
+    xs, ys = zip(*cells, strict=True)
+    layout = Layout(xs, ys, list(cells.values()), list(_MOVES.values()), y_up=True)
+    return replace(model, layout=layout)

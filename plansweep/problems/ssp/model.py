@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, integer, number
+from plansweep.problems.layout import Layout
 
 MAX_SLOTS = 50_000_000
 MAX_ACTIONS = 2**15 - 1
@@ -59,6 +60,7 @@ class SspModel:
         actions: The user's actions, in order.
         numbering: The number of each of the user's states, by its key.
         key: Gives a user's state its key, if that is not the state itself.
+        layout: Its map, if it has one.
     """
 
     successors: NDArray[np.int32]
@@ -75,6 +77,7 @@ class SspModel:
     actions: Sequence[Any]
     numbering: Mapping[Hashable, int]
     key: Callable[[Any], Hashable] | None = None
+    layout: Layout | None = None
 
     def __post_init__(self) -> None:
         # One model serves many trials, so no learner may change it.

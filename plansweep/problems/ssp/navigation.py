@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, floats, number
+from plansweep.problems.layout import Layout
 from plansweep.problems.ssp.model import NO_EDGE, SspModel, require_size
 from plansweep.problems.ssp.movingai import BLOCKED, WATER, read_map, read_scenario
 from plansweep.problems.ssp.tabular import default_rules
@@ -87,6 +88,7 @@ def grid_map(
         rules=rules,
         actions=names,
         numbering={cell: i for i, cell in enumerate(cells)},
+        layout=Layout(xs[kept], ys[kept], renumbered[:-1][kept], steps),
     )
 
 

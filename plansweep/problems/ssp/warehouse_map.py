@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, flag, integer, number
+from plansweep.problems.layout import Layout
 from plansweep.problems.splitmix import MAX_SEED, uniforms
 from plansweep.problems.ssp.model import NO_EDGE, PerSeed, Rules, SspModel, checked_rules
 
@@ -147,4 +148,12 @@ def _build(
         numbering={
             cell: i for i, cell in enumerate(zip(rows.tolist(), columns.tolist(), strict=True))
         },
+        layout=Layout(
+            columns,
+            rows,
+            here[:-1],
+            [(dx, dy) for dy, dx in _MOVES.values()],
+            terrain=terrain[:-1],
+            hazard=hazard[:-1],
+        ),
     )
