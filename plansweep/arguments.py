@@ -1,9 +1,11 @@
 """The arguments of a run, which the command and `plansweep.run` share."""
 
 import argparse
-from typing import NoReturn
+from typing import NoReturn, TypeAlias
 
 from plansweep.errors import InputError
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 _KEYS = """\
 keys (`plansweep list` shows every choice and parameter):
@@ -27,6 +29,15 @@ examples:
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def add_command(
+    commands: Commands, name: str, summary: str, *, reads_results: bool = False
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary)
+    if reads_results:
+        parser.add_argument("out", metavar="OUT", help="a result folder")
+    return parser
 
 
 def add_config_dir(parser: argparse.ArgumentParser) -> None:

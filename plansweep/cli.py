@@ -4,9 +4,12 @@ import argparse
 import signal
 import sys
 from collections.abc import Sequence
+from functools import partial
 
-from plansweep.arguments import add_config_dir, run_parser
+from plansweep.arguments import add_command, add_config_dir, run_parser
+from plansweep.dashboards import commands as dashboard_commands
 from plansweep.errors import InputError, StoreError
+from plansweep.sweeps import submit_command
 
 EXIT_FAILED, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
 
@@ -32,20 +35,16 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 on success, 1 if a unit or a check failed, 2 for bad input.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def command(name: str, summary: str, *, reads_results: bool) -> argparse.ArgumentParser:
-        subparser = commands.add_parser(name, help=summary, description=summary)
-        if reads_results:
-            subparser.add_argument("out", metavar="OUT", help="a result folder")
-        return subparser
-
-    command("run", "run a search or a sweep, or resume one", reads_results=False)
-    add_config_dir(command("list", "list the configs and their parameters", reads_results=False))
+    command = partial(add_command, commands)
+    command("run", "run a search or a sweep, or resume one")
+    add_config_dir(command("list", "list the configs and their parameters"))
     command("status", "show what is done, failed and left in a folder", reads_results=True)
     add_config_dir(command("verify", "recheck the certificates in a folder", reads_results=True))
     replay = command("replay", "rerun one trial, and confirm that it matches", reads_results=True)
     replay.add_argument("trial_id", metavar="TRIAL_ID", help="from the trials table")
     add_config_dir(replay)
+    dashboard_commands.add_commands(commands)
+    submit_command.add_commands(commands)
     return parser
 
 
@@ -57,6 +56,8 @@ def _dispatch(argv: list[str]) -> bool:
         outcome = launch(options, argv[1:])
         return outcome is None or outcome.succeeded
     options = _parser().parse_args(argv)
+    if "handler" in options:
+        return options.handler(options)
     if options.command == "list":
         from plansweep.sweeps.catalogue import show_catalogue
 

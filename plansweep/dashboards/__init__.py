@@ -1,0 +1,1 @@
+"""Statistics, figures, the static report and the live dashboard."""
