@@ -16,7 +16,7 @@ def draft_of(path: Path) -> Path:
 
 
 def write_draft(path: Path, content: pa.Table | bytes) -> None:
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     with draft_of(path).open("wb") as file:
         if isinstance(content, bytes):
             file.write(content)

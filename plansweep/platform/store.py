@@ -104,8 +104,22 @@ class Store:
         parts = (self._details_in(table, details, path, where) for path in self._files(table))
         return pa.concat_tables([details.schema.empty_table(), *parts])
 
+    def scan_details(
+        self, table: Table, details: Table, columns: Sequence[str] | None = None
+    ) -> Iterator[pa.Table]:
+        """All details, a file at a time. Each row's stay in one part, and no part is empty."""
+        names = list(columns or details.schema.names)
+        for path in self._files(table):
+            if len(part := self._details_in(table, details, path, columns=names)):
+                yield part.select(names)
+
     def _details_in(
-        self, table: Table, details: Table, path: Path, where: pc.Expression | None = None
+        self,
+        table: Table,
+        details: Table,
+        path: Path,
+        where: pc.Expression | None = None,
+        columns: Sequence[str] = (),
     ) -> pa.Table:
         """Details are published first, in a file of the same name, so it may hold rows too many."""
         link, schema, own = details.key[0], details.schema, self.path / details.name / path.name
@@ -115,7 +129,7 @@ class Store:
         owners = owners if where is None else owners.filter(where)
         if not len(owners):
             return schema.empty_table()
-        rows = read_parquet(own, schema)
+        rows = read_parquet(own, schema, columns and list(dict.fromkeys([*columns, link])))
         return rows.filter(pc.is_in(rows[link], owners[link].combine_chunks()))
 
     def read_failures(self, table: Table) -> pa.Table:
@@ -153,8 +167,18 @@ class Store:
     def save_file(self, name: str, content: bytes) -> None:
         """Keep a file under the folder, by a relative name that its content determines."""
         if not (self.path / name).exists():
-            with self._writing():
-                publish(self.path / name, content)
+            self.write_file(name, content)
+
+    def write_file(self, name: str, content: bytes) -> None:
+        """Create or replace a file under the folder, by a relative name such as `report/a.svg`."""
+        with self._writing():
+            publish(self.path / name, content)
+
+    def read_file(self, name: str) -> bytes:
+        try:
+            return (self.path / name).read_bytes()
+        except OSError as error:
+            raise StoreError(f"Cannot read {name} in {self.path}: {error.strerror}.") from None
 
     def _files(self, table: Table) -> list[Path]:
         paths = (self.path / table.name).glob("[!._]*.parquet")

@@ -113,6 +113,15 @@ def test_a_damaged_file_is_named():
         Store("out").read(UNITS)
 
 
+def test_files_are_written_replaced_and_read():
+    store = created()
+    for content in b"first", b"second":
+        store.write_file("report/figures/a.svg", content)
+        assert store.read_file("report/figures/a.svg") == content
+    with pytest.raises(StoreError, match=r"b\.svg"):
+        store.read_file("report/b.svg")
+
+
 def test_a_newer_format_is_refused():
     created()
     Path("out/plansweep.json").write_text(json.dumps({"format": 99}))
@@ -142,5 +151,7 @@ def test_details_of_a_commit_that_died_halfway_are_never_seen(monkeypatch, earli
         patched.setattr(Path, "replace", die_before_the_rows_appear)
         store.commit(WALKS, [walk("b")])
     assert Store("out").read_details(WALKS, STEPS)["name"].to_pylist() == earlier * 2
+    scanned = [part.to_pydict() for part in Store("out").scan_details(WALKS, STEPS, ["step"])]
+    assert scanned == [{"step": [0, 1]} for _ in earlier]
     Store("out").commit(WALKS, [walk("b")])
     assert sorted(pd.read_parquet("out/steps")["name"]) == earlier * 2 + ["b"] * 2
