@@ -12,6 +12,7 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/plansweep run problem=cue_maze problem.n_actions=17 solver=efe solver.horizon=7
+	$(BIN)/plansweep report results
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal
