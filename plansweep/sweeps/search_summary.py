@@ -28,7 +28,7 @@ def show_searches(store: Store, cells: Sequence[Row]) -> None:
         headings = ["problem", "parameters", ">plans", "plan", ">score", ">margin", "warrant"]
         rows = [
             [
-                *(row["problem"], label, f"{row['visited']:,}", _plan(row)),
+                *(row["problem"], label, f"{row['visited']:,}", plan_text(row)),
                 *(f"{row['best_g']:.9g}", f"{row['margin']:.3g}", row["warrant"]),
             ]
             for row, label in found
@@ -39,9 +39,9 @@ def show_searches(store: Store, cells: Sequence[Row]) -> None:
 def _show_one(row: Row, store: Store) -> None:
     lines = {
         "Search": f"{row['search_id']} ({row['problem']})",
-        "Plan": f"{_plan(row)}  (index {row['best_index']})",
+        "Plan": f"{plan_text(row)}  (index {row['best_index']})",
         "Score": f"{row['best_g']:.15g}",
-        "Margin": _margin(row),
+        "Margin": margin_text(row),
         "Certificate": (
             f"{row['warrant']}: visited {row['visited']:,} of {row['n_actions']}^{row['horizon']} "
             f"= {row['expected']:,} plans, in {row['shards']:,} shard(s)"
@@ -57,14 +57,14 @@ def _show_one(row: Row, store: Store) -> None:
     say("\n".join(f"{name:<12} {text}" for name, text in lines.items()))
 
 
-def _plan(row: Row) -> str:
+def plan_text(row: Row) -> str:
     if row["best_index"] < 0:
         return "none scores finitely"
     steps = [", ".join(f"{number:g}" for number in action) for action in row["best_policy"]]
     return ", ".join(steps if len(row["best_policy"][0]) == 1 else [f"({step})" for step in steps])
 
 
-def _margin(row: Row) -> str:
+def margin_text(row: Row) -> str:
     if math.isnan(row["margin"]):
         return "no runner-up scores finitely"
     text = f"{row['margin']:.6g} over index {row['runner_up_index']}"

@@ -45,7 +45,7 @@ def show_status(out: str) -> None:
         rows = store.read(table, ["status"])
         finished = pc.equal(rows["status"], OK).to_pylist()
         counts.update(zip(rows[table.key[0]].to_pylist(), finished, strict=True))
-    cells = sorted(map(_all_requests, requests.values()), key=_reading_order)
+    cells = sorted(map(all_requests, requests.values()), key=reading_order)
     tallies = {
         cell["cell_id"]: Tally(
             len(stored_units(cell["units"])),
@@ -58,7 +58,7 @@ def show_status(out: str) -> None:
     show_results(store, cells)
 
 
-def _all_requests(rows: list[Row]) -> Row:
+def all_requests(rows: list[Row]) -> Row:
     """One row for a cell, with every unit that any run has asked of it."""
     if len(rows) == 1:
         return rows[0]
@@ -66,7 +66,7 @@ def _all_requests(rows: list[Row]) -> Row:
     return rows[0] | {"units": units_text(sorted(units))}
 
 
-def _reading_order(cell: Row) -> list[tuple[float, str]]:
+def reading_order(cell: Row) -> list[tuple[float, str]]:
     values = parameters(cell["config"])
     of_problem = [value for key, value in values.items() if key.startswith("problem.")]
     ordered = [cell["problem"], *of_problem, cell["solver"], *values.values()]
@@ -95,7 +95,7 @@ def show_results(store: Store, cells: Sequence[Row]) -> None:
         failures = [row for row in failures if row[unit] in asked.get(row[job], ())]
         causes = defaultdict(list)
         for row in failures:
-            causes[_cause(row["error"])].append(f"{row[job]}, {unit} {row[unit]}")
+            causes[cause_of(row["error"])].append(f"{row[job]}, {unit} {row[unit]}")
         for cause, places in list(causes.items())[:_FAILURES_SHOWN]:
             say(f"{len(places):,} failed (first: {places[0]}): {cause}")
         if causes:
@@ -105,7 +105,7 @@ def show_results(store: Store, cells: Sequence[Row]) -> None:
             )
 
 
-def _cause(error: str) -> str:
+def cause_of(error: str) -> str:
     """The first line of the exception that ends a traceback, or else the message's last line."""
     lines = error.strip().rpartition("Traceback (most recent call last):\n")
     unindented = [line for line in lines[2].splitlines() if line[:1].strip()]
