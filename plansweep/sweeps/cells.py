@@ -105,12 +105,12 @@ class Cell:
     @cached_property
     def problem_id(self) -> str:
         """A file counts by its content, so it can move without its results being recomputed."""
-        params = _canonical(self.problem.params | self.inputs)
+        params = canonical(self.problem.params | self.inputs)
         return digest(self.problem.name, self.problem.target, params, self.problem_code)[:16]
 
     @cached_property
     def id(self) -> str:
-        solver = self.solver.name, self.solver.target, _canonical(self.solver.params)
+        solver = self.solver.name, self.solver.target, canonical(self.solver.params)
         return digest(self.problem_id, solver, self.solver_code, self.settings)[:16]
 
     def config(self) -> str:
@@ -119,10 +119,10 @@ class Cell:
         return json.dumps(parts | self.settings)
 
 
-def _canonical(value: Any) -> Any:
+def canonical(value: Any) -> Any:
     """`1` and `1.0` are one value."""
     if isinstance(value, dict):
-        return {str(key): _canonical(item) for key, item in value.items()}
+        return {str(key): canonical(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_canonical(item) for item in value]
+        return [canonical(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
