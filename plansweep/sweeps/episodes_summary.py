@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from plansweep.platform.store import Store
 from plansweep.platform.tables import OK, Row
+from plansweep.sweeps.intervals import decimals_for, half_width
 from plansweep.sweeps.job import stored_units
 from plansweep.sweeps.labels import labels
 from plansweep.sweeps.schemas import PROBLEMS, TRIALS
@@ -16,7 +17,8 @@ from plansweep.sweeps.terminal import say, show_table
 
 _HEADINGS = ["solver", "is told", ">done", ">failed", ">regret ± 95%", ">success", ">work/ep."]
 _COLUMNS = ["problem_id", "told", "status", "regret", "goals", "episodes", "work"]
-_SELDOM = 0.5
+# A problem is flagged when its optimal policy reaches the goal less often than this.
+SELDOM = 0.5
 
 
 def show_learners(store: Store, cells: Sequence[Row]) -> None:
@@ -36,11 +38,15 @@ def show_learners(store: Store, cells: Sequence[Row]) -> None:
         show_table(title, _HEADINGS, [_row(name, own) for name, own in solvers])
         ids = {problem_id for _, own in solvers for problem_id in own["problem_id"]}
         rates = [optimal_success[problem_id] for problem_id in ids & optimal_success.keys()]
-        if rates and np.mean(rates) < _SELDOM:
-            say(
-                f"Even the optimal policy reaches the goal in only {np.mean(rates):.0%} of "
-                "episodes here. Larger penalties or a longer horizon may be what you want.\n"
-            )
+        if rates and np.mean(rates) < SELDOM:
+            say(seldom_warning(float(np.mean(rates))) + "\n")
+
+
+def seldom_warning(rate: float) -> str:
+    return (
+        f"Even the optimal policy reaches the goal in only {rate:.0%} of episodes here. "
+        "Larger penalties or a longer horizon may be what you want."
+    )
 
 
 def _trials_of(cell: Row, trials: dict[str, Any]) -> dict[str, Any]:
@@ -73,8 +79,6 @@ def _mean_and_interval(values: Any) -> str:
         return ""
     if len(values) == 1:
         return f"{values[0]:,.1f}"
-    from scipy.special import stdtrit
-
-    half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
-    decimals = int(np.clip(1 - np.floor(np.log10(half)), 0, 6)) if half > 1e-6 else 1
+    half = half_width(values.std(ddof=1), len(values))
+    decimals = decimals_for(half)
     return f"{values.mean():,.{decimals}f} ± {half:,.{decimals}f}"
