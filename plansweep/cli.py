@@ -8,7 +8,8 @@ from functools import partial
 
 from plansweep.arguments import add_command, add_config_dir, run_parser
 from plansweep.dashboards import commands as dashboard_commands
-from plansweep.errors import InputError, StoreError
+from plansweep.errors import ClusterError, InputError, StoreError
+from plansweep.platform.interrupts import prompt_interrupts
 from plansweep.sweeps import submit_command
 
 EXIT_FAILED, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
@@ -21,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return 0 if _dispatch(argv) else EXIT_FAILED
-    except (InputError, StoreError) as error:
+    except (ClusterError, InputError, StoreError) as error:
         print(f"plansweep: {error}", file=sys.stderr)
         return EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILED
     except KeyboardInterrupt:
@@ -53,7 +54,8 @@ def _dispatch(argv: list[str]) -> bool:
         options = run_parser().parse_intermixed_args(argv[1:])
         from plansweep.sweeps.launch import launch
 
-        outcome = launch(options, argv[1:])
+        with prompt_interrupts(EXIT_INTERRUPTED):
+            outcome = launch(options, argv[1:])
         return outcome is None or outcome.succeeded
     options = _parser().parse_args(argv)
     if "handler" in options:

@@ -13,5 +13,9 @@ class StoreError(RuntimeError):
     """The result folder cannot be written, or one of its files cannot be read."""
 
 
+class ClusterError(RuntimeError):
+    """A run lost its cluster. What had finished is stored."""
+
+
 class UnboundedError(InputError):
     """With a discount of 1, some state has no finite total reward."""

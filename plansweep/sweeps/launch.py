@@ -2,7 +2,7 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
@@ -10,12 +10,16 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 
 from plansweep.sweeps.configs import CONFIG_NAME, Composer, Config, config_loader, explained
-from plansweep.sweeps.plan import make_plan
+from plansweep.sweeps.plan import Plan, make_plan
 from plansweep.sweeps.runner import Outcome, execute, rehearse
 from plansweep.sweeps.sources import forget_problems
 
 
-def launch(options: Namespace, arguments: Sequence[str]) -> Outcome | None:
+def launch(
+    options: Namespace,
+    arguments: Sequence[str],
+    execute: Callable[[Plan, str], Outcome] = execute,
+) -> Outcome | None:
     """Do what `options`, parsed from `arguments`, ask. Only a real run has an outcome."""
     composer = Composer(config_loader(options.config_dir))
     overrides = [composer.parse(text) for text in options.overrides]

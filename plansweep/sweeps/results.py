@@ -25,7 +25,7 @@ from plansweep.sweeps.schemas import CELLS, EPISODES, PROBLEMS, SEARCHES, SHARDS
 class Results:
     """The tables of a result folder, as attributes or by name."""
 
-    path: Path
+    path: Path | str
     searches: pd.DataFrame
     shards: pd.DataFrame
     trials: pd.DataFrame
