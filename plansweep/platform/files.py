@@ -1,35 +1,48 @@
-"""Files that are whole or absent, whenever the process dies."""
+"""Tables as the bytes of Parquet files, and the names of those files."""
 
-import os
-from collections.abc import Sequence
-from pathlib import Path
+import uuid
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from plansweep.errors import StoreError
+# Failed units are kept apart from the rest, so that a later try can take their place.
+FAILURES = "failures.parquet"
+# The last bytes of every whole Parquet file.
+ENDING = b"PAR1"
 
 
-def draft_of(path: Path) -> Path:
-    """Where `path` is written before it is published. pandas, Arrow and DuckDB skip this name."""
-    return path.with_name(f".{path.name}.tmp")
+class DamagedError(Exception):
+    """Some bytes are not a whole, sound Parquet file."""
 
 
-def write_draft(path: Path, content: pa.Table | bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with draft_of(path).open("wb") as file:
-        if isinstance(content, bytes):
-            file.write(content)
-        else:
-            pq.write_table(content, file, compression="zstd", write_page_checksum=True)
-        file.flush()
-        os.fsync(file.fileno())
+def new_name() -> str:
+    return f"{uuid.uuid4().hex}.parquet"
 
 
-def publish(path: Path, content: pa.Table | bytes) -> None:
-    """Create or replace `path` in one step."""
-    write_draft(path, content)
-    draft_of(path).replace(path)
+def table_files(names: Iterable[str]) -> list[str]:
+    """Those of a table's files that plain readers open, but for its failures."""
+    visible = (name for name in names if name.endswith(".parquet") and name[0] not in "._")
+    return sorted(name for name in visible if name != FAILURES)
+
+
+def encoded(rows: pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    pq.write_table(rows, sink, compression="zstd", write_page_checksum=True)
+    return sink.getvalue()
+
+
+def decoded(content: bytes, schema: pa.Schema, columns: Sequence[str] | None = None) -> pa.Table:
+    """A file's rows, in the columns and types of `schema`. An earlier format's gaps are null."""
+    names = list(columns or schema.names)
+    try:
+        with pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file:
+            rows = file.read(names, use_threads=False)
+        return conformed(rows, pa.schema(map(schema.field, names)))
+    except MemoryError:
+        raise
+    except (OSError, KeyError, ValueError, pa.ArrowException) as error:
+        raise DamagedError(str(error).strip().rstrip(".")) from None
 
 
 def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -37,16 +50,3 @@ def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
     present = set(rows.column_names)
     columns = [rows[f.name] if f.name in present else pa.nulls(len(rows), f.type) for f in schema]
     return pa.table(columns, schema.names).cast(schema)
-
-
-def read_parquet(path: Path, schema: pa.Schema, columns: Sequence[str] | None = None) -> pa.Table:
-    """The file's rows, in the columns and types of `schema`. An earlier format's gaps are null."""
-    names = list(columns or schema.names)
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            rows = file.read(names, use_threads=False)
-        return conformed(rows, pa.schema(map(schema.field, names)))
-    except (OSError, KeyError, pa.ArrowException) as error:
-        raise StoreError(
-            f"{path} is damaged ({error}). Move it away, and the next run recomputes its rows."
-        ) from None

@@ -38,6 +38,8 @@ def find_work(jobs: Sequence[AnyJob], store: Store) -> list[Work[AnyJob]]:
         for job_id, unit in store.finished(table):
             if job_id in stored:
                 stored[job_id].add(unit)
+        for job_id, unit in store.lacking_context(table):
+            stored.get(job_id, set()).discard(unit)
     return [Work(job, _among(stored[job.id], job.units)) for job in jobs]
 
 

@@ -1,21 +1,22 @@
 """Store rows from a thread, so that a long unit never delays those before it."""
 
 import threading
+import time
 from typing import Self
 
 import numpy as np
 
+from plansweep.errors import StoreError
 from plansweep.platform.store import Store
 from plansweep.platform.tables import CONTEXT, DETAILS, Row, Table
 
-_INTERVAL_SECONDS = 1.0
 _MAX_WAITING_BYTES = 32 * 2**20
 # About what a row takes as a dict.
 _ROW_BYTES = 3000
 
 
 class Writer:
-    """Commits what it is given within about a second, and all of it on leaving its `with`."""
+    """Commits what it is given within a second or a few, and all of it on leaving its `with`."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -23,6 +24,7 @@ class Writer:
         self._waiting_bytes = 0
         self._changed = threading.Condition()
         self._closing = False
+        self._hurried = threading.Event()
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._write, name="plansweep-writer")
 
@@ -30,11 +32,16 @@ class Writer:
         self._thread.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, interruption: object, *_: object) -> None:
+        if interruption:
+            self._hurried.set()
         with self._changed:
             self._closing = True
             self._changed.notify_all()
-        self._thread.join()
+        try:
+            self._thread.join()
+        finally:
+            self._hurried.set()
         self._raise_failure()
 
     def add(self, table: Table, rows: list[Row]) -> None:
@@ -58,17 +65,32 @@ class Writer:
         closing = False
         while not closing:
             with self._changed:
-                self._changed.wait_for(lambda: self._closing or self._full(), _INTERVAL_SECONDS)
+                self._changed.wait_for(
+                    lambda: self._closing or self._full(), self._store.folder.commit_seconds
+                )
                 waiting, self._waiting, closing = self._waiting, {}, self._closing
                 self._waiting_bytes = 0
                 self._changed.notify_all()
             try:
                 for table, rows in waiting.items():
-                    self._store.commit(table, rows)
+                    self._commit(table, rows)
             except Exception as error:
                 with self._changed:
                     self._failure, closing = error, True
                     self._changed.notify_all()
+
+    def _commit(self, table: Table, rows: list[Row]) -> None:
+        """A commit can be repeated, so a server's outage is waited out unless the run stops."""
+        folder = self._store.folder
+        deadline = time.monotonic() + folder.outage_seconds
+        while True:
+            try:
+                return self._store.commit(table, rows)
+            except StoreError as error:
+                passing = isinstance(error.__cause__, OSError) and time.monotonic() < deadline
+                if not passing or self._hurried.is_set():
+                    raise
+                self._hurried.wait(folder.commit_seconds)
 
 
 def _size(row: Row) -> int:

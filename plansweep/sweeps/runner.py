@@ -16,7 +16,7 @@ from plansweep.sweeps.terminal import say
 
 
 class Outcome(NamedTuple):
-    out: Path
+    out: Path | str
     succeeded: bool
 
 
@@ -30,7 +30,8 @@ def rehearse(plan: Plan) -> None:
 
 def execute(plan: Plan, command: str) -> Outcome:
     store = Store(plan.out)
-    store.create([RUNS, *TABLES])
+    for damaged in store.create([RUNS, *TABLES]):
+        say(f"{damaged} is damaged. It is set aside, and its units count as not done.", err=True)
     work = find_work(plan.jobs, store)
     cluster = plan.cluster.sized_for(sum(item.to_do for item in work))
     run = run_row(command, cluster.kind, cluster.workers)

@@ -26,5 +26,5 @@ def stored_node(composer: Composer, store: Store, cell: Row, group: str) -> dict
         copies = json.loads(cell["input_files"])
         for key in FILE_KEYS:
             if node.get(key) is not None:
-                node[key] = str(store.path / "inputs" / Path(copies.get(key, "")).name)
+                node[key] = str(store.on_disk(f"inputs/{Path(copies.get(key, '')).name}"))
     return node

@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 import duckdb
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -16,7 +15,7 @@ from hypothesis import strategies as st
 
 from plansweep import InputError, StoreError
 from plansweep.platform.store import Store
-from plansweep.platform.tables import DETAILS, UNIT_COLUMNS, Table
+from plansweep.platform.tables import UNIT_COLUMNS, Table
 from plansweep.platform.writer import Writer
 
 from support import wait_for
@@ -105,14 +104,6 @@ def test_a_failed_write_stops_the_run():
         writer.add(UNITS, [row(1)])
 
 
-def test_a_damaged_file_is_named():
-    created().commit(UNITS, [row(1)])
-    (path,) = Path("out/units").iterdir()
-    path.write_bytes(path.read_bytes()[:-20])
-    with pytest.raises(StoreError, match=path.name):
-        Store("out").read(UNITS)
-
-
 def test_files_are_written_replaced_and_read():
     store = created()
     for content in b"first", b"second":
@@ -127,31 +118,3 @@ def test_a_newer_format_is_refused():
     Path("out/plansweep.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(InputError, match="format 99"):
         Store("out")
-
-
-STEPS = Table("steps", pa.schema([("name", pa.string()), ("step", pa.int64())]), ("name", "step"))
-WALKS = Table("walks", pa.schema([("name", pa.string())]), ("name",), details=(STEPS,))
-
-
-def walk(name):
-    return {"name": name, DETAILS: {"steps": np.array([(0,), (1,)], dtype=[("step", np.int64)])}}
-
-
-@pytest.mark.parametrize("earlier", [[], ["a"]])
-def test_details_of_a_commit_that_died_halfway_are_never_seen(monkeypatch, earlier):
-    store, replace = created(), Path.replace
-    store.commit(WALKS, list(map(walk, earlier)))
-
-    def die_before_the_rows_appear(draft, target):
-        if target.parent.name == "walks":
-            raise SystemExit
-        return replace(draft, target)
-
-    with monkeypatch.context() as patched, pytest.raises(SystemExit):
-        patched.setattr(Path, "replace", die_before_the_rows_appear)
-        store.commit(WALKS, [walk("b")])
-    assert Store("out").read_details(WALKS, STEPS)["name"].to_pylist() == earlier * 2
-    scanned = [part.to_pydict() for part in Store("out").scan_details(WALKS, STEPS, ["step"])]
-    assert scanned == [{"step": [0, 1]} for _ in earlier]
-    Store("out").commit(WALKS, [walk("b")])
-    assert sorted(pd.read_parquet("out/steps")["name"]) == earlier * 2 + ["b"] * 2

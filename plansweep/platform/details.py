@@ -1,0 +1,32 @@
+"""Turn the structured arrays that rows carry into tables."""
+
+import math
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+
+from plansweep.platform.files import conformed
+from plansweep.platform.tables import DETAILS, Row, Table
+
+
+def details_of(details: Table, rows: list[Row]) -> pa.Table:
+    link, parts = details.key[0], [details.schema.empty_table()]
+    owning = (row for row in rows if details.name in row[DETAILS])
+    for dtype, group in groupby(owning, lambda row: row[DETAILS][details.name].dtype):
+        owners = list(group)
+        arrays = [row[DETAILS][details.name] for row in owners]
+        # As bytes, since NumPy would compare the arrays' fields one by one.
+        joined = np.frombuffer(b"".join(array.tobytes() for array in arrays), dtype)
+        repeats = np.repeat(np.arange(len(owners)), [len(array) for array in arrays])
+        columns = {name: _column(joined[name]) for name in dtype.names}
+        columns[link] = pa.array([row[link] for row in owners]).take(repeats)
+        parts.append(conformed(pa.table(columns), details.schema))
+    return pa.concat_tables(parts)
+
+
+def _column(values: np.ndarray) -> pa.Array:
+    """A field with a shape becomes a flat list in each row. NaN becomes null."""
+    if values.ndim == 1:
+        return pa.array(values, from_pandas=True)
+    return pa.FixedSizeListArray.from_arrays(values.ravel(), math.prod(values.shape[1:]))

@@ -1,0 +1,127 @@
+"""A folder of files that are whole or absent, whenever a writer dies; and the one on a disk."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import NamedTuple, Protocol, TypeVar
+
+import pyarrow as pa
+from filelock import FileLock
+
+Result = TypeVar("Result")
+
+
+class Entry(NamedTuple):
+    size: int
+    # In nanoseconds.
+    modified: int
+
+
+class Folder(Protocol):
+    """Files go by relative names, such as `trials/a.parquet`. Failures raise `OSError`.
+
+    Attributes:
+        path: What to show for the folder, and to open it again by.
+        commit_seconds: How long rows may wait to be written together.
+        outage_seconds: How long writes may keep failing before a run gives up.
+    """
+
+    commit_seconds: float
+    outage_seconds: float
+
+    @property
+    def path(self) -> Path | str: ...
+
+    def locate(self, name: str) -> str:
+        """What to show for a file."""
+
+    def entries(self, name: str) -> dict[str, Entry]:
+        """The files directly in a subfolder, which need not exist."""
+
+    def size(self, name: str) -> int | None:
+        """None if there is no such file."""
+
+    def read(self, name: str) -> bytes: ...
+
+    def tail(self, name: str, size: int) -> bytes: ...
+
+    def on_disk(self, name: str) -> Path:
+        """The file itself or, for as long as this object lives, a copy."""
+
+    def write(self, name: str, content: bytes | pa.Buffer) -> None:
+        """Create or replace a file in one step. A failure may leave its draft."""
+
+    def delete(self, name: str) -> None:
+        """Remove a file, if it is there."""
+
+    def lock(self) -> AbstractContextManager[object]:
+        """Writers take turns in this `with`. One that dies gives up its turn."""
+
+    def each(self, function: Callable[[str], Result], names: Iterable[str]) -> Iterator[Result]:
+        """`map`, in as many threads as suit reading from here."""
+
+
+def draft_of(name: str) -> str:
+    """Where a file is written before it is published. pandas, Arrow and DuckDB skip this name."""
+    parent, slash, own = name.rpartition("/")
+    return f"{parent}{slash}.{own}.tmp"
+
+
+def drafted(name: str) -> str | None:
+    """The file that `name`, in the same subfolder, is a draft of."""
+    return name[1:-4] if name.startswith(".") and name.endswith(".tmp") else None
+
+
+class LocalFolder:
+    commit_seconds, outage_seconds = 1.0, 0.0
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def locate(self, name: str) -> str:
+        return str(self.path / name)
+
+    def entries(self, name: str) -> dict[str, Entry]:
+        found = {}
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.path / name) as files:
+            for file in files:
+                # A writer may publish a draft between the listing and the look.
+                with suppress(FileNotFoundError):
+                    if file.is_file():
+                        found[file.name] = Entry(file.stat().st_size, file.stat().st_mtime_ns)
+        return found
+
+    def size(self, name: str) -> int | None:
+        file = self.path / name
+        return file.stat().st_size if file.is_file() else None
+
+    def read(self, name: str) -> bytes:
+        return (self.path / name).read_bytes()
+
+    def tail(self, name: str, size: int) -> bytes:
+        with (self.path / name).open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
+            return file.read()
+
+    def on_disk(self, name: str) -> Path:
+        return self.path / name
+
+    def write(self, name: str, content: bytes | pa.Buffer) -> None:
+        draft = self.path / draft_of(name)
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self.path / name)
+
+    def delete(self, name: str) -> None:
+        (self.path / name).unlink(missing_ok=True)
+
+    def lock(self) -> FileLock:
+        self.path.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path / ".lock")
+
+    def each(self, function: Callable[[str], Result], names: Iterable[str]) -> Iterator[Result]:
+        return map(function, names)

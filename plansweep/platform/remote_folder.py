@@ -1,0 +1,130 @@
+"""A folder on one of Arrow's file systems, such as S3."""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import fs
+
+from plansweep.errors import InputError
+from plansweep.platform.folders import Entry, Folder, LocalFolder, Result, draft_of
+from plansweep.platform.lease import Lease
+
+# An upload to these appears whole or not at all. Elsewhere, a file is renamed into place.
+_OBJECT_STORES = ("s3", "gcs")
+_READERS = 16
+_READ_TRIES = 5
+_SECRET = re.compile(r"://[^/@]*:[^@]*@|[?&][^=&]*(sig|secret|token|key|password)[^=&]*=", re.I)
+
+
+def refuse_secrets(uri: str) -> None:
+    """Commands are printed, and stored with their results."""
+    if _SECRET.search(uri):
+        raise InputError(
+            "A URI must not hold credentials, since it is shown and stored. Give them in the "
+            "environment, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+
+
+def open_folder(path: str | PathLike[str]) -> Folder:
+    text = str(path)
+    if "://" not in text:
+        return LocalFolder(Path(path).expanduser().absolute())
+    refuse_secrets(text)
+    try:
+        system, root = fs.FileSystem.from_uri(text)
+    except (OSError, ImportError, ValueError, pa.ArrowException) as error:
+        raise InputError(f"{text} cannot be opened as a folder: {error}") from None
+    if isinstance(system, fs.LocalFileSystem):
+        return LocalFolder(Path(root))
+    return RemoteFolder(system, root, text)
+
+
+class RemoteFolder:
+    # A commit takes about ten requests.
+    commit_seconds, outage_seconds = 3.0, 300.0
+
+    def __init__(self, system: fs.FileSystem, root: str, uri: str) -> None:
+        self.path, self._system, self._root = uri, system, root.rstrip("/")
+        self._lease: Lease | None = None
+
+    def locate(self, name: str) -> str:
+        return f"{self.path.partition('?')[0].rstrip('/')}/{name}"
+
+    def _key(self, name: str) -> str:
+        return f"{self._root}/{name}"
+
+    def entries(self, name: str) -> dict[str, Entry]:
+        found = self._system.get_file_info(fs.FileSelector(self._key(name), allow_not_found=True))
+        return {file.base_name: Entry(file.size, file.mtime_ns) for file in found if file.is_file}
+
+    def size(self, name: str) -> int | None:
+        file = self._system.get_file_info(self._key(name))
+        return file.size if file.is_file else None
+
+    def read(self, name: str) -> bytes:
+        return self._read(name, None)
+
+    def tail(self, name: str, size: int) -> bytes:
+        return self._read(name, size)
+
+    def _read(self, name: str, last: int | None) -> bytes:
+        """Arrow asks for the size and then for the bytes, and a writer may come between the two."""
+        for _ in range(_READ_TRIES):
+            with self._system.open_input_file(self._key(name)) as file:
+                size, failure = file.size(), None
+                try:
+                    file.seek(max(size - (last or size), 0))
+                    content = file.read()
+                except OSError as error:
+                    failure = error
+            if self.size(name) == size:
+                if failure:
+                    raise failure
+                return content
+        raise OSError("it keeps changing")
+
+    @cached_property
+    def _copies(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="plansweep-")
+
+    def on_disk(self, name: str) -> Path:
+        copies = LocalFolder(Path(self._copies.name))
+        copies.write(name, self.read(name))
+        return copies.on_disk(name)
+
+    def write(self, name: str, content: bytes | pa.Buffer) -> None:
+        if self._lease:
+            self._lease.check()
+        if self._system.type_name in _OBJECT_STORES:
+            self._upload(name, content)
+        else:
+            self._system.create_dir(self._key(name).rpartition("/")[0])
+            self._upload(draft_of(name), content)
+            self._system.move(self._key(draft_of(name)), self._key(name))
+
+    def _upload(self, name: str, content: bytes | pa.Buffer) -> None:
+        with self._system.open_output_stream(self._key(name), compression=None) as file:
+            file.write(content)
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self._system.delete_file(self._key(name))
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        with Lease(RemoteFolder(self._system, self._root, self.path)) as self._lease:
+            try:
+                yield
+            finally:
+                self._lease = None
+
+    def each(self, function: Callable[[str], Result], names: Iterable[str]) -> Iterator[Result]:
+        with ThreadPoolExecutor(_READERS) as readers:
+            yield from readers.map(function, names)
