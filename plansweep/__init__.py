@@ -2,13 +2,20 @@
 
 from typing import TYPE_CHECKING
 
-from plansweep.errors import IncompleteEnumerationError, InputError, StoreError, UnboundedError
+from plansweep.errors import (
+    ImpossibleObservationError,
+    IncompleteEnumerationError,
+    InputError,
+    StoreError,
+    UnboundedError,
+)
 from plansweep.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from plansweep.sweeps.results import Results, load, run
 
 __all__ = [
+    "ImpossibleObservationError",
     "IncompleteEnumerationError",
     "InputError",
     "Results",

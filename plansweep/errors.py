@@ -19,3 +19,7 @@ class ClusterError(RuntimeError):
 
 class UnboundedError(InputError):
     """With a discount of 1, some state has no finite total reward."""
+
+
+class ImpossibleObservationError(ValueError):
+    """No state that a belief allows can give the observation that it is to be updated with."""

@@ -131,6 +131,12 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def one_of(name: str, value: Any, *choices: str) -> str:
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(choices)}, not {value!r}.")
+    return value
+
+
 def read_bytes(path: str | PathLike[str], limit: int) -> bytes:
     """A user's file, if it is no larger than `limit`."""
     try:
@@ -148,6 +154,14 @@ def decoded(content: bytes) -> str:
         return unicodedata.normalize("NFC", content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError("which is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_text(path: str | PathLike[str], limit: int) -> str:
+    content = read_bytes(path, limit)
+    try:
+        return decoded(content)
+    except InputError as error:
+        raise InputError(f"{path}, {error}") from None
 
 
 def indices(name: str, values: Any, size: int | None = None) -> tuple[int, ...]:

@@ -27,9 +27,12 @@ Indices: TypeAlias = NDArray[np.uint32]
 
 _SOURCES = (
     __name__,
+    "plansweep.solvers.counters",
     "plansweep.solvers.stream",
     "plansweep.solvers.ssp",
     "plansweep.solvers.mdp",
+    "plansweep.solvers.pomdp",
+    "plansweep.problems.pomdp.model",
     "plansweep.problems.splitmix",
     "plansweep.problems.ssp.model",
 )
@@ -77,9 +80,9 @@ _compiler_clock = event.TimingListener()
 event.register("numba:compiler_lock", _compiler_clock)
 
 
-def compiling_seconds() -> float:
-    """How long this process has spent compiling kernels, loading them, or waiting its turn."""
-    return _compiler_clock.duration if _compiler_clock.done else 0.0
+def running_seconds() -> float:
+    """A clock that stops while this process compiles kernels, loads them, or waits its turn."""
+    return time.perf_counter() - (_compiler_clock.duration if _compiler_clock.done else 0.0)
 
 
 def inlined_kernel(function: Function) -> Function:
@@ -90,6 +93,23 @@ def inlined_kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Let kernels call a small function, which is inlined there and stays plain Python here."""
     return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
+
+
+def method_caller(name: str) -> Callable[..., Any]:
+    """A function that calls its first argument's method of this name.
+
+    In a kernel, that argument must be a named tuple whose method is a kernel.
+    """
+
+    def call(owner: Any, *arguments: Any) -> Any:
+        return getattr(owner, name)(*arguments)
+
+    @overload(call)
+    def compiled(owner, *arguments):  # type: ignore[no-untyped-def]
+        method = getattr(owner.instance_class, name)
+        return lambda owner, *arguments: method(owner, *arguments)
+
+    return call
 
 
 def frozen(array: Any, dtype: type) -> Any:

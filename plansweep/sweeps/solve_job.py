@@ -1,6 +1,5 @@
 """An exact solve of an MDP as a job of one unit."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -52,13 +51,13 @@ class SolveJob(SweepJob):
 
     def prepare(self) -> Callable[[int], Row]:
         import plansweep.solvers.mdp.infinite  # noqa: F401 - Keeps importing out of `seconds`.
-        from plansweep.solvers.kernels import compiling_seconds
+        from plansweep.solvers.kernels import running_seconds
 
         def solve(unit: int) -> Row:
             mdp = self._source.derived(_as_mdp)
-            began = time.perf_counter() - compiling_seconds()
+            began = running_seconds()
             solution = self._solver.solve(mdp)
-            seconds = time.perf_counter() - compiling_seconds() - began
+            seconds = running_seconds() - began
             return vars(solution) | {
                 "values": solution.values.ravel(),
                 "policy": solution.policy.ravel(),
@@ -68,7 +67,7 @@ class SolveJob(SweepJob):
                 "state_names": None if mdp.states is None else list(map(str, mdp.states)),
                 "action_names": None if mdp.actions is None else list(map(str, mdp.actions)),
                 "seconds": seconds,
-                **layout_columns(getattr(self._source.problem(), "layout", None)),
+                **layout_columns(mdp.layout),
             }
 
         return solve

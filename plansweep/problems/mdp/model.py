@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, assign, floats, integer, number
+from plansweep.problems.layout import Layout
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -40,6 +41,7 @@ class FiniteMdp:
         terminal_values: The default values, (S,), once a finite horizon has run out.
         states: Names, for messages.
         actions: Names, for messages.
+        layout: Its map, if it has one.
         tolerance: How far from 1 a row may sum. Such rows are rescaled. None checks no row.
     """
 
@@ -53,6 +55,7 @@ class FiniteMdp:
     terminal_values: Floats | None = None
     states: Sequence[Any] | None = None
     actions: Sequence[Any] | None = None
+    layout: Layout | None = None
     tolerance: float | None = SUM_TOLERANCE
 
     def __post_init__(self) -> None:
@@ -70,7 +73,7 @@ class FiniteMdp:
             gamma=number("gamma", self.gamma, most=1),
             rewards=floats("rewards", self.rewards, *shape),
             available=floats("available", available, *shape) != 0,
-            start=_distribution(self.start, n_states),
+            start=distribution(self.start, n_states),
         )
         if np.abs(self.rewards).max() > _LARGEST_REWARD:
             raise InputError(f"rewards must be at most {_LARGEST_REWARD:g} in size.")
@@ -164,12 +167,12 @@ def well_formed(name: str, matrix: Any) -> "csr_array":
     return result
 
 
-def _distribution(start: Any, n_states: int) -> Floats:
+def distribution(start: Any, n_states: int, name: str = "start") -> Floats:
     if np.ndim(start) == 0:
         chances = np.zeros(n_states)
-        chances[integer("start", start, most=n_states - 1)] = 1.0
+        chances[integer(name, start, most=n_states - 1)] = 1.0
         return chances
-    chances = floats("start", start, n_states)
+    chances = floats(name, start, n_states)
     if chances.min() < 0 or abs(chances.sum() - 1) > FLOAT32_SUM_TOLERANCE:
-        raise InputError("start must be a state, or chances that are not negative and sum to 1.")
+        raise InputError(f"{name} must be a state, or chances that are not negative and sum to 1.")
     return chances / chances.sum()

@@ -27,10 +27,10 @@ def from_matrices(
         check: Whether to check that rows are probabilities that sum to 1.
         options: More fields of `FiniteMdp`, such as `gamma`, `available` and `start`.
     """
-    matrix = _by_pair("transitions", transitions)
+    matrix = by_pair("transitions", transitions)
     shape = matrix.shape[1], len(transitions)
     if _is_by_transition(rewards):
-        earned = _by_pair("rewards", rewards)
+        earned = by_pair("rewards", rewards)
         if earned.shape != matrix.shape or not np.isfinite(earned.data).all():
             raise InputError("rewards by transition must be finite, and shaped like transitions.")
         expected = matrix.multiply(earned).sum(axis=1)
@@ -87,40 +87,41 @@ def from_rows(
             f"state {state[row]} under {action[row]} has the probability {chance[row]}."
         )
 
-    def by_pair(weights: Floats | None, rows: Any = slice(None)) -> Any:
+    def summed(weights: Floats | None, rows: Any = slice(None)) -> Any:
         return np.bincount(pair[rows], None if weights is None else weights[rows], size)
 
     if reward is not None:
         reward = np.asarray(reward, dtype=np.float64)
         if reward.shape != chance.shape or not np.isfinite(reward).all():
             raise InputError("reward must be a column of finite numbers, as long as probability.")
-        rewards = _mean(by_pair(chance * reward), by_pair(chance), check).reshape(shape)
+        rewards = _mean(summed(chance * reward), summed(chance), check).reshape(shape)
     onward: Any = slice(None)
     if target.min() < 0:
         onward = target >= 0
-        endings = [by_pair(chance, target == code) for code in (-1, -2)]
+        endings = [summed(chance, target == code) for code in (-1, -2)]
         options["endings"] = np.stack(endings, axis=1).reshape(*shape, 2)
     places = pair[onward], target[onward].astype(np.int32, copy=False)
     return FiniteMdp(
         transitions=sparse.csr_array((chance[onward], places), shape=(size, shape[0])),
         rewards=_by_state_or_pair(rewards, shape),
-        **{"available": by_pair(None).reshape(shape) > 0, "tolerance": tolerance} | options,
+        **{"available": summed(None).reshape(shape) > 0, "tolerance": tolerance} | options,
     )
 
 
-def _by_pair(name: str, matrices: Any) -> Any:
+def by_pair(name: str, matrices: Any, *, square: bool = True) -> Any:
     """One matrix for each action, interleaved so that a state's rows lie together."""
     from scipy import sparse
 
     if sparse.issparse(matrices) or not hasattr(matrices, "__len__") or not len(matrices):
-        raise InputError(f"{name} must hold one S × S matrix for each action.")
+        raise InputError(f"{name} must hold one matrix for each action.")
     blocks = [well_formed(f"{name}[{a}]", matrix) for a, matrix in enumerate(matrices)]
     n_states = blocks[0].shape[0]
+    n_columns, last = (n_states, "next state") if square else (blocks[0].shape[1], "observation")
     for a, block in enumerate(blocks):
-        if block.shape != (n_states, n_states):
+        if block.shape != (n_states, n_columns):
             raise InputError(
-                f"{name}[{a}] must be {n_states} × {n_states}, but is {block.shape}. "
-                "The order of indices is action, state, next state."
+                f"{name}[{a}] must be {n_states} × {n_columns}, but is {block.shape}. "
+                f"The order of indices is action, state, {last}."
             )
     if sum(block.nnz for block in blocks) > MAX_ENTRIES:
         raise InputError(f"{name} has more than {MAX_ENTRIES:,} entries.")

@@ -43,6 +43,7 @@ def mdp_from_ssp(model: SspModel) -> FiniteMdp:
         horizon=model.rules.horizon,
         terminal_values=last,
         states=names,
+        layout=model.layout,
         actions=model.actions,
         tolerance=1e-6,
     )

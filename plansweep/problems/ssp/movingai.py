@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.errors import InputError
-from plansweep.problems.checks import decoded, integer, read_bytes
+from plansweep.problems.checks import integer, read_text
 
 MAX_FILE_BYTES = 64 * 2**20
 BLOCKED, LAND, WATER = 0, 1, 2
@@ -25,11 +25,7 @@ class Scenario(NamedTuple):
 
 
 def _lines(path: str | PathLike[str]) -> list[tuple[int, str]]:
-    content = read_bytes(path, MAX_FILE_BYTES)
-    try:
-        lines = enumerate(decoded(content).splitlines(), 1)
-    except InputError as error:
-        raise InputError(f"{path}, {error}") from None
+    lines = enumerate(read_text(path, MAX_FILE_BYTES).splitlines(), 1)
     return [(number, line.strip()) for number, line in lines if line.strip()]
 
 

@@ -8,15 +8,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numba.extending import overload
 from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
-from plansweep.solvers.kernels import Indices, kernel, nanoseconds
-from plansweep.solvers.ssp.tables import COUNTERS, Policy, Tables, checked_policy
+from plansweep.solvers.counters import COUNTERS
+from plansweep.solvers.kernels import Indices, kernel, method_caller, nanoseconds
+from plansweep.solvers.ssp.tables import Policy, Tables, checked_policy
 from plansweep.solvers.stream import Stream, categorical, integer, uniform
 
-OUTCOMES = ("goal", "crash", "timeout")
+# Positions in `OUTCOMES`.
 GOAL, CRASH, TIMEOUT = range(3)
 
 # `policy` is a row of the log's policies. The counters are totals since the trial began.
@@ -51,24 +51,7 @@ def new_trajectory(horizon: int) -> Trajectory:
     return Trajectory(indices[0], indices[1], indices[2], indices[3], np.empty(horizon))
 
 
-def plan(learner: Learner) -> Policy:
-    return learner.plan()
-
-
-def learn(learner: Learner, trajectory: Trajectory) -> None:
-    learner.learn(trajectory)
-
-
-@overload(plan)
-def _compiled_plan(learner):  # type: ignore[no-untyped-def]
-    method = learner.instance_class.plan
-    return lambda learner: method(learner)
-
-
-@overload(learn)
-def _compiled_learn(learner, trajectory):  # type: ignore[no-untyped-def]
-    method = learner.instance_class.learn
-    return lambda learner, trajectory: method(learner, trajectory)
+plan, learn = method_caller("plan"), method_caller("learn")
 
 
 @kernel

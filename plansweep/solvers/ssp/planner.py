@@ -7,13 +7,14 @@ import numpy as np
 from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, integer, number
 from plansweep.problems.ssp.model import SspModel
+from plansweep.solvers.counters import read_counters
 from plansweep.solvers.kernels import frozen
 from plansweep.solvers.ssp.dora import new_dora
 from plansweep.solvers.ssp.episodes import run_episodes
 from plansweep.solvers.ssp.estimates import observe, observe_all
 from plansweep.solvers.ssp.evaluation import Evaluator
 from plansweep.solvers.ssp.methods import MAX_EPISODES, Dora
-from plansweep.solvers.ssp.tables import Policy, read_counters
+from plansweep.solvers.ssp.tables import Policy
 from plansweep.solvers.ssp.trial import new_setup, stretches
 from plansweep.solvers.stream import new_stream
 

@@ -16,17 +16,6 @@ Ints: TypeAlias = NDArray[np.int64]
 # Slots are padded to a multiple of this, so that the usual sum has a length that is known.
 SLOT_GROUP = 4
 
-COUNTERS = ("work", "edge_scans", "oracle_calls", "sweeps", "model_steps")
-
-
-def new_counters() -> Any:
-    """One trial's counters, by name: `counters["work"] += 1`, in a kernel or in Python."""
-    return np.zeros(1, dtype=[(name, np.int64) for name in COUNTERS])[0]
-
-
-def read_counters(counters: Any) -> dict[str, int]:
-    return dict(zip(COUNTERS, counters.item(), strict=True))
-
 
 class Tables(NamedTuple):
     """`SspModel`'s arrays by pair, which is state · A + action. All are read-only.

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from plansweep.problems.checks import integer, number
 from plansweep.problems.splitmix import MAX_SEED
 from plansweep.problems.ssp.model import SspModel
-from plansweep.solvers.ssp.episodes import OUTCOMES, run_episodes
+from plansweep.solvers.counters import COUNTERS, OUTCOMES, new_counters, read_counters
+from plansweep.solvers.ssp.episodes import run_episodes
 from plansweep.solvers.ssp.evaluation import Evaluator, Outcome
 from plansweep.solvers.ssp.methods import MAX_EPISODES, Method
 from plansweep.solvers.ssp.oracle import Graph
-from plansweep.solvers.ssp.tables import COUNTERS, Policy, Tables, new_counters, read_counters
+from plansweep.solvers.ssp.tables import Policy, Tables
 from plansweep.solvers.stream import new_stream
 
 # Episodes run in stretches whose policies hold at most this many actions, which bounds memory.

@@ -1,0 +1,106 @@
+"""An array that is given by entries with wildcards, where the last to cover a cell wins.
+
+Nothing is expanded until it is asked for, so a reward for every (a, s, s', o) is one entry.
+"""
+
+import math
+from array import array
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plansweep.problems.checks import Floats
+
+Integers: TypeAlias = NDArray[np.int64]
+
+ANY = -1
+
+
+class _Group(NamedTuple):
+    """The surviving entries that fix the same axes, by their flat index with wildcards at 0."""
+
+    strides: Integers
+    keys: Integers
+    values: Floats
+    ranks: Integers
+
+
+class Entries:
+    """Each entry has a rank, and a higher one wins. Cells that none covers are 0."""
+
+    def __init__(self, *shape: int) -> None:
+        self.shape = shape
+        self._indices, self._values, self._ranks = array("i"), array("d"), array("q")
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def add(self, index: Sequence[int], value: float, rank: int) -> None:
+        self._indices.extend(index)
+        self._values.append(value)
+        self._ranks.append(rank)
+
+    def add_block(self, index: Sequence[int], cells: Sequence[Any], values: Any, rank: int) -> None:
+        """Set the block under `index` to 0, and then these `cells` of it, at `rank` + 1."""
+        self.add([*index, *[ANY] * len(cells)], 0.0, rank)
+        indices = np.stack(np.broadcast_arrays(*index, *cells), axis=1)
+        self._indices.frombytes(indices.astype(np.intc).tobytes())
+        self._values.frombytes(np.broadcast_to(values, len(indices)).astype(float).tobytes())
+        self._ranks.extend(array("q", [rank + 1]) * len(indices))
+
+    @cached_property
+    def _groups(self) -> list[_Group]:
+        """Found on the first question, after which no entry may be added."""
+        indices = np.asarray(self._indices).reshape(-1, len(self.shape))
+        values, ranks = np.asarray(self._values), np.asarray(self._ranks)
+        patterns = (indices != ANY) @ 2 ** np.arange(len(self.shape))
+        full = np.array([math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))])
+        groups = []
+        for pattern in np.unique(patterns):
+            latest_first = np.flatnonzero(patterns == pattern)[::-1]
+            strides = np.where(indices[latest_first[0]] == ANY, 0, full)
+            keys, first = np.unique(indices[latest_first] @ strides, return_index=True)
+            groups.append(_Group(strides, keys, *(x[latest_first[first]] for x in (values, ranks))))
+        return groups
+
+    def depends_on(self, axis: int) -> bool:
+        return any(group.strides[axis] for group in self._groups)
+
+    def at(self, *index: Any) -> tuple[Floats, Integers]:
+        """The values of some cells, and the ranks of the entries that gave them, or -1."""
+        index = tuple(np.broadcast_arrays(*index))
+        values, ranks = np.zeros(index[0].shape), np.full(index[0].shape, -1)
+        for group in self._groups:
+            wanted = sum(i * stride for i, stride in zip(index, group.strides, strict=True))
+            found = np.minimum(group.keys.searchsorted(wanted), len(group.keys) - 1)
+            wins = (group.keys[found] == wanted) & (group.ranks[found] > ranks)
+            values[wins], ranks[wins] = group.values[found[wins]], group.ranks[found[wins]]
+        return values, ranks
+
+    def _wild_axes(self, group: _Group) -> Iterator[int]:
+        return (axis for axis, stride in enumerate(group.strides) if not stride)
+
+    def most_nonzero(self) -> int:
+        """How many cells `nonzero` would have to look at."""
+        return sum(
+            int(np.count_nonzero(group.values))
+            * math.prod(self.shape[axis] for axis in self._wild_axes(group))
+            for group in self._groups
+        )
+
+    def nonzero(self) -> tuple[tuple[Integers, ...], Floats]:
+        """The index and the value of each cell that is not 0."""
+        covered = [np.empty(0, np.int64)]
+        for group in self._groups:
+            keys = group.keys[group.values != 0]
+            for axis in self._wild_axes(group):
+                offsets = np.arange(self.shape[axis]) * math.prod(self.shape[axis + 1 :])
+                keys = np.add.outer(keys, offsets).ravel()
+            covered.append(keys)
+        flat = np.sort(np.concatenate(covered))
+        index = np.unravel_index(flat[np.diff(flat, prepend=-1) > 0], self.shape)
+        values, _ = self.at(*index)
+        return tuple(axis[values != 0] for axis in index), values[values != 0]

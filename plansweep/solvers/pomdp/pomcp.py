@@ -1,0 +1,240 @@
+"""POMCP, planned afresh at each step. Each simulation adds one history to the tree.
+
+An action's value at a history h is prior(h, a) / N(h) + earned(h, a) / n(h, a).
+
+With rollouts, `prior` is 0 and `earned` sums rewards and what follows them. With the fully observed
+values, all is counted relative to them: `prior` sums Q(s, a) - V(s) over every state that reaches
+h, whichever action it takes there, `earned` sums what follows, and a new history is worth 0. That
+ranks actions as the plain sum does, without the noise of the rewards along the way.
+"""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plansweep.problems.checks import Floats
+from plansweep.problems.splitmix import GAMMA
+from plansweep.solvers.kernels import helper, inlined_kernel, kernel
+from plansweep.solvers.pomdp.tables import Tables, below, draw, fill_alias, from_slots, model_step
+from plansweep.solvers.stream import Stream, word
+
+if TYPE_CHECKING:
+    from plansweep.solvers.pomdp.methods import Pomcp
+    from plansweep.solvers.pomdp.trial import Setup
+
+_HISTORY = np.dtype([("visits", np.float64), ("total", np.float64)])
+# `share` is 1 / visits, and `doubt` the factor of the exploration bonus that depends on them.
+_EDGE = np.dtype([(name, np.float64) for name in ("prior", "earned", "visits", "share", "doubt")])
+_KEY, _CHILD = range(2)
+_STEP = np.dtype([("history", np.uint64), ("action", np.uint64), ("reward", np.float64)])
+_UNTRIED = 1e200
+
+
+class Tree(NamedTuple):
+    """History 0 is the root.
+
+    Attributes:
+        edges: (sims + 1, A).
+        links: A hash table from (history, action, observation) to the next history, so that
+            memory does not grow with the number of observations. Child 0 marks a free slot.
+        path: The current simulation's steps in the tree.
+    """
+
+    histories: NDArray[Any]
+    edges: NDArray[Any]
+    links: NDArray[Any]
+    path: NDArray[Any]
+
+
+class PomcpPlayer(NamedTuple):
+    """`advantages` is Q - V by pair, or empty for rollouts."""
+
+    tables: Tables
+    advantages: Floats
+    sims: int
+    depth: int
+    cucb: float
+    best_backup: bool
+    by_visits: bool
+    tree: Tree
+    stream: Stream
+    counters: Any
+
+    @kernel
+    def act(self, belief: Floats, observation: int) -> int:
+        support = np.flatnonzero(belief).astype(np.int32)
+        states = np.empty((len(support), 3), np.int32)
+        fill_alias(support, belief[support], np.empty(len(support), np.int64), states)
+        steps = _search(self, states)
+        self.counters["model_steps"] += steps
+        self.counters["work"] += steps
+        return _choose(self)
+
+
+def new_pomcp(method: "Pomcp", setup: "Setup") -> PomcpPlayer:
+    tables, sims = setup.evaluator.tables, method.sims
+    gains = setup.evaluator.advantages if method.leaf == "mdp" else tables.rewards
+    tree = Tree(
+        np.empty(sims + 1, _HISTORY),
+        np.empty((sims + 1, tables.n_actions), _EDGE),
+        np.empty((2 ** (2 * sims).bit_length(), 2), np.int64),
+        np.empty(method.depth, _STEP),
+    )
+    return PomcpPlayer(
+        tables,
+        gains if method.leaf == "mdp" else gains[:0],
+        sims,
+        method.depth,
+        float(np.ptp(gains)) if method.cucb is None else method.cucb,
+        method.backup == "best",
+        method.choice == "visits",
+        tree,
+        setup.stream,
+        setup.counters,
+    )
+
+
+@helper
+def _open(player: PomcpPlayer, history: Any) -> None:
+    node = player.tree.histories[history]
+    node["visits"] = node["total"] = 0.0
+    for action in range(player.tables.n_actions):
+        edge = player.tree.edges[history, action]
+        edge["prior"] = edge["earned"] = edge["visits"] = edge["share"] = 0.0
+        # A prior counts as one visit. Without one, every action is tried before any is repeated.
+        edge["doubt"] = 1.0 if len(player.advantages) else _UNTRIED
+
+
+@helper
+def _visit(player: PomcpPlayer, history: Any, state: Any) -> None:
+    n_actions = player.tables.n_actions
+    player.tree.histories[history]["visits"] += 1
+    if len(player.advantages):
+        for action in range(n_actions):
+            gain = player.advantages[np.uint64(state * n_actions + action)]
+            player.tree.edges[history, action]["prior"] += gain
+
+
+@helper
+def _value(edge: Any, per_visit: float) -> float:
+    return edge["prior"] * per_visit + edge["earned"] * edge["share"]
+
+
+@helper
+def _select(player: PomcpPlayer, history: Any) -> int:
+    visits = player.tree.histories[history]["visits"]
+    # Above 0 even at the first visit, or with no exploration, so that untried actions still win.
+    per_visit, bonus = 1 / visits, max(player.cucb * math.sqrt(math.log(visits)), 1e-90)
+    chosen, best = 0, -np.inf
+    for action in range(player.tables.n_actions):
+        edge = player.tree.edges[history, action]
+        score = _value(edge, per_visit) + bonus * edge["doubt"]
+        chosen, best = action if score > best else chosen, max(score, best)
+    return chosen
+
+
+@helper
+def _child(player: PomcpPlayer, history: int, action: int, seen: int, new: int) -> int:
+    """The history that follows this one, which is opened as number `new` if there is none yet."""
+    links, tables = player.tree.links, player.tables
+    key = (history * tables.n_actions + action) * tables.n_observations + seen
+    slot = below(len(links), np.uint64(key) * GAMMA)
+    while links[slot, _CHILD]:
+        if links[slot, _KEY] == key:
+            return links[slot, _CHILD]
+        slot = (slot + np.uint64(1)) & np.uint64(len(links) - 1)
+    links[slot, _KEY], links[slot, _CHILD] = key, new
+    _open(player, np.uint64(new))
+    return new
+
+
+@helper
+def _rollout(tables: Tables, state: Any, length: int, stream: Stream) -> tuple[float, int]:
+    """The return of random actions, and how many steps they took."""
+    total, weight = 0.0, 1.0
+    for step in range(length):
+        pair = np.uint64(state * tables.n_actions) + below(tables.n_actions, word(stream))
+        total += weight * tables.rewards[pair]
+        weight *= tables.gamma
+        state = draw(tables.moves, pair, stream)
+        if state < 0:
+            return total, step + 1
+    return total, length
+
+
+@helper
+def _back_up(player: PomcpPlayer, length: int, gain: float) -> None:
+    """`gain` is how much a history's visits × value has grown, which its parent's edge sums."""
+    tree, informed = player.tree, len(player.advantages) > 0
+    for position in range(length - 1, -1, -1):
+        step = tree.path[position]
+        node, edge = tree.histories[step["history"]], tree.edges[step["history"], step["action"]]
+        gain = step["reward"] + player.tables.gamma * gain
+        edge["earned"] += gain
+        edge["visits"] += 1
+        edge["share"] = 1 / edge["visits"]
+        edge["doubt"] = math.sqrt(1 / (edge["visits"] + informed))
+        per_visit = 1 / node["visits"]
+        if player.best_backup:
+            best = -np.inf
+            for action in range(player.tables.n_actions):
+                other = tree.edges[step["history"], action]
+                best = max(best, _value(other, per_visit) if other["visits"] else -np.inf)
+            gain, node["total"] = best * node["visits"] - node["total"], best * node["visits"]
+        else:
+            gain += edge["prior"] * per_visit
+
+
+@helper
+def _descend(player: PomcpPlayer, state: int, new: int) -> tuple[int, int]:
+    """Follow the tree from the root. Returns the steps, and the state at history `new`, or -1."""
+    history = 0
+    for length in range(player.depth):
+        _visit(player, np.uint64(history), state)
+        if history == new:
+            return length, state
+        action = _select(player, np.uint64(history))
+        state, seen, reward = model_step(player.tables, state, action, player.stream)
+        step = player.tree.path[length]
+        step["history"], step["action"] = history, action
+        step["reward"] = 0.0 if len(player.advantages) else reward
+        if state < 0 or length + 1 == player.depth:
+            break
+        history = _child(player, history, action, seen, new)
+    return length + 1, -1
+
+
+@inlined_kernel
+def _search(player: PomcpPlayer, states: NDArray[np.int32]) -> int:
+    """Grow a new tree from states drawn from an alias table. Returns the model steps taken."""
+    tree, stream = player.tree, player.stream
+    for slot in range(len(tree.links)):
+        tree.links[slot, _CHILD] = 0
+    _open(player, np.uint64(0))
+    size, steps = 1, 0
+    for _ in range(player.sims):
+        length, state = _descend(player, from_slots(states, 0, len(states), word(stream)), size)
+        leaf, taken = 0.0, 0
+        if state >= 0:
+            if not len(player.advantages):
+                leaf, taken = _rollout(player.tables, state, player.depth - length, stream)
+            tree.histories[size]["total"] = leaf
+            size += 1
+        steps += length + taken
+        _back_up(player, length, leaf)
+    return steps
+
+
+@helper
+def _choose(player: PomcpPlayer) -> int:
+    """Among the actions tried, the most visited or the best. Values break a tie of visits."""
+    chosen, most, best = 0, -1.0, 0.0
+    for action in range(player.tables.n_actions):
+        edge = player.tree.edges[0, action]
+        visits = edge["visits"] if player.by_visits else min(edge["visits"], 1.0)
+        value = _value(edge, 1 / player.sims)
+        if visits > most or (visits == most and value > best):
+            chosen, most, best = action, visits, value
+    return chosen

@@ -1,0 +1,148 @@
+"""A POMDP as kernels read it, with every row ready to be sampled in constant time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plansweep.problems.checks import Floats
+from plansweep.problems.pomdp.model import CRASH, GOAL, NO_OBSERVATION, Pomdp
+from plansweep.solvers.kernels import Indices, frozen, helper, inlined_kernel, kernel
+from plansweep.solvers.stream import Stream, word
+
+_HALF = np.uint64(32)
+_LOW_HALF = np.uint64(2**32 - 1)
+
+
+class Rows(NamedTuple):
+    """Sparse distributions, one a row, with Walker's alias table for each.
+
+    Attributes:
+        starts: Row r has the entries from `starts[r]` up to `starts[r + 1]`.
+        columns, chances: Each entry's.
+        slots: For each entry: a threshold out of 2³¹, the column drawn below it, and that above.
+    """
+
+    starts: Indices
+    columns: NDArray[np.int32]
+    chances: Floats
+    slots: NDArray[np.int32]
+
+
+class Tables(NamedTuple):
+    """A pair is state · A + action. All arrays are read-only.
+
+    Attributes:
+        moves: By pair: the state reached, or `GOAL` or `CRASH`.
+        sensor: By the pair of the state reached: the observation.
+        rewards: Expected, by pair.
+        true_start: One row.
+        first_reading: By state, or with no rows.
+    """
+
+    n_states: int
+    n_actions: int
+    n_observations: int
+    gamma: float
+    moves: Rows
+    sensor: Rows
+    rewards: Floats
+    prior: Floats
+    true_start: Rows
+    first_reading: Rows
+
+
+def tables_of(model: Pomdp) -> Tables:
+    from scipy import sparse
+
+    mdp, first = model.mdp, model.first_reading
+    moves, columns = mdp.transitions, np.arange(mdp.n_states)
+    if mdp.endings is not None:
+        moves = sparse.hstack([moves, sparse.csr_array(mdp.endings.reshape(-1, 2))], format="csr")
+        columns = np.append(columns, [GOAL, CRASH])
+    return Tables(
+        model.n_states,
+        model.n_actions,
+        model.n_observations,
+        mdp.gamma,
+        moves=_rows_of(moves, columns[moves.indices]),
+        sensor=_rows_of(model.sensor),
+        rewards=frozen(mdp.rewards.ravel(), np.float64),
+        prior=frozen(mdp.start, np.float64),
+        true_start=_rows_of(sparse.csr_array(model.true_start[None])),
+        first_reading=_rows_of(sparse.csr_array((0, 0)) if first is None else first),
+    )
+
+
+def _rows_of(matrix: Any, columns: Any = None) -> Rows:
+    arrays = (
+        frozen(matrix.indptr, np.uint32),
+        frozen(matrix.indices if columns is None else columns, np.int32),
+        frozen(matrix.data, np.float64),
+    )
+    return Rows(*arrays, frozen(_alias_rows(*arrays), np.int32))
+
+
+@kernel
+def _alias_rows(starts: Indices, columns: Any, chances: Floats) -> NDArray[np.int32]:
+    slots = np.empty((len(columns), 3), np.int32)
+    shares, waiting = chances.copy(), np.empty(len(columns), np.int64)
+    for row in range(len(starts) - 1):
+        part = slice(starts[row], starts[row + 1])
+        fill_alias(columns[part], shares[part], waiting[part], slots[part])
+    return slots
+
+
+@kernel
+def fill_alias(columns: Any, shares: Floats, waiting: Any, slots: NDArray[np.int32]) -> None:
+    """Vose's method. `shares` holds the chances, and is used up, as `waiting` is."""
+    size, small, large = len(columns), 0, len(columns)
+    largest = columns[shares.argmax()]
+    for entry in range(size):
+        shares[entry] *= size
+        # What rounding leaves unpaired keeps its whole slot, unless it cannot happen.
+        slots[entry, 0] = 0
+        slots[entry, 1] = slots[entry, 2] = columns[entry] if shares[entry] else largest
+        if shares[entry] < 1:
+            waiting[small], small = entry, small + 1
+        else:
+            waiting[large - 1], large = entry, large - 1
+    while small and large < size:
+        poor, rich = waiting[small - 1], waiting[large]
+        slots[poor, 0], slots[poor, 2] = np.int32(shares[poor] * 2**31), columns[rich]
+        shares[rich] -= 1 - shares[poor]
+        if shares[rich] < 1:
+            waiting[small - 1], large = rich, large + 1
+        else:
+            small -= 1
+
+
+@helper
+def below(n: Any, bits: np.uint64) -> np.uint64:
+    """One of 0 … n - 1, from a word's high half."""
+    return (bits >> _HALF) * np.uint64(n) >> _HALF
+
+
+@helper
+def from_slots(slots: Any, first: Any, size: Any, bits: np.uint64) -> np.int64:
+    """A word's high half picks the slot, and its low half one of the slot's two columns."""
+    slot = np.uint64(first) + below(size, bits)
+    above = np.int64((bits & _LOW_HALF) >> np.uint64(1)) >= slots[slot, 0]
+    return np.int64(slots[slot, np.uint64(1 + above)])
+
+
+@inlined_kernel
+def draw(rows: Rows, row: Any, stream: Stream) -> np.int64:
+    first = rows.starts[np.uint64(row)]
+    size = rows.starts[np.uint64(row + 1)] - first
+    return from_slots(rows.slots, first, size, word(stream))
+
+
+@inlined_kernel
+def model_step(tables: Tables, state: int, action: int, stream: Stream) -> tuple[int, int, float]:
+    """The next state, its observation, and the pair's expected reward. Nothing is checked."""
+    pair = np.uint64(state * tables.n_actions + action)
+    reached, seen = int(draw(tables.moves, pair, stream)), NO_OBSERVATION
+    if reached >= 0:
+        seen = int(draw(tables.sensor, reached * tables.n_actions + action, stream))
+    return reached, seen, tables.rewards[pair]
