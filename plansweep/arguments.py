@@ -12,8 +12,9 @@ keys (`plansweep list` shows every choice and parameter):
   problem=NAME, problem.KEY=VALUE   what to solve
   solver=NAME, solver.KEY=VALUE     how to solve it
   study=NAME                        a sweep that one YAML file describes
-  seeds=N, seeds=[S,...]            the learners' seeds (10, for 0 to 9)
-  episodes=N                        episodes a trial (500)
+  seeds=N, seeds=[S,...]            the trials' seeds (10, for 0 to 9)
+  episodes=N                        episodes a trial (500 for learners, or else 1)
+  max_steps=N                       the most steps of a POMDP episode (100) or an agent's (20)
   out=FOLDER                        where results go (results)
   cluster=local|inline              an embedded Ray (the default), or this process
   cluster.workers=N                 how many actors (one for each CPU)

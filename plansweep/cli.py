@@ -43,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     add_config_dir(command("verify", "recheck the certificates in a folder", reads_results=True))
     replay = command("replay", "rerun one trial, and confirm that it matches", reads_results=True)
     replay.add_argument("trial_id", metavar="TRIAL_ID", help="from the trials table")
+    replay.add_argument("--beliefs", metavar="FILE", help="save a POMDP's beliefs, as Parquet")
     add_config_dir(replay)
     dashboard_commands.add_commands(commands)
     submit_command.add_commands(commands)
@@ -73,7 +74,7 @@ def _dispatch(argv: list[str]) -> bool:
     if options.command == "replay":
         from plansweep.sweeps.replay import replay
 
-        return replay(options.out, options.trial_id, options.config_dir)
+        return replay(options.out, options.trial_id, options.config_dir, options.beliefs)
     from plansweep.sweeps.verify import verify
 
     return verify(options.out, options.config_dir)

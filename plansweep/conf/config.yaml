@@ -7,6 +7,9 @@ defaults:
   - override hydra/sweeper: plansweep
 
 seeds: 10
-episodes: 500
+# Null stands for the default of each kind of solver.
+episodes: null
+max_steps: null
+keep_beliefs: false
 exact_regret: true
 out: results

@@ -146,5 +146,6 @@ def _apply(override: Override, config: DictConfig, choices: dict[str, str]) -> N
         keys = [str(name) for name in node if name != "_target_"]
         close = difflib.get_close_matches(key, keys, n=1)
         owner = f"{group}={choices[group]}" if group in choices else group or "The config"
+        close = [key] if group and key in config else close
         hint = f"Did you mean {close[0]}?" if close else f"Its keys are: {', '.join(keys)}."
         raise InputError(f"{owner} has no key {override.key_or_group}. {hint}") from None

@@ -22,8 +22,8 @@ class SweepJob(ABC):
     needs: ClassVar[str]
     # The packages whose source computes the rows, besides `problems`.
     code: ClassVar[tuple[str, ...]]
-    # The top-level keys that change a unit's result.
-    settings: ClassVar[tuple[str, ...]] = ()
+    # The top-level keys that change a unit's result, each with the value that null stands for.
+    settings: ClassVar[tuple[tuple[str, Any], ...]] = ()
 
     cell: Cell
     units: Sequence[int]
@@ -91,6 +91,10 @@ class SweepJob(ABC):
             "input_files": json.dumps(self.cell.inputs),
             "units": units_text(self.units),
         }
+
+
+def names_of(items: Sequence[Any] | None) -> list[str] | None:
+    return None if items is None else list(map(str, items))
 
 
 def units_text(units: Sequence[int]) -> str:

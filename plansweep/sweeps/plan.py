@@ -6,17 +6,20 @@ from functools import cache
 from typing import Any
 
 from plansweep.errors import InputError
+from plansweep.problems.pomdp import Pomdp
+from plansweep.solvers.mdp import Solver
 from plansweep.sweeps.cells import Cell, InputFile, Part
 from plansweep.sweeps.cluster import Cluster
 from plansweep.sweeps.configs import Config
 from plansweep.sweeps.episodes_job import EpisodesJob
 from plansweep.sweeps.job import SweepJob
+from plansweep.sweeps.pomdp_job import PomdpJob
 from plansweep.sweeps.search_job import SearchJob
 from plansweep.sweeps.solve_job import SolveJob
 from plansweep.sweeps.sources import Source
 from plansweep.sweeps.targets import own_version, target_version
 
-KINDS: tuple[type[SweepJob], ...] = (SearchJob, EpisodesJob, SolveJob)
+KINDS: tuple[type[SweepJob], ...] = (SearchJob, EpisodesJob, SolveJob, PomdpJob)
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,14 @@ class Plan:
 
 def make_plan(configs: list[Config]) -> Plan:
     out, cluster = _out(configs), Cluster.from_config(_same_everywhere(configs, "cluster"))
-    return Plan(*make_jobs(configs), out, cluster)
+    jobs, files = make_jobs(configs)
+    bounded = any("max_steps" in job.cell.settings for job in jobs)
+    if not bounded and any(config.values.get("max_steps") is not None for config in configs):
+        raise InputError(
+            "max_steps bounds the episodes of POMDP planners and agents, and this run has neither. "
+            "A learner's are bounded by problem.horizon."
+        )
+    return Plan(jobs, files, out, cluster)
 
 
 def make_jobs(configs: list[Config]) -> tuple[list[SweepJob], list[InputFile]]:
@@ -54,7 +64,9 @@ def make_jobs(configs: list[Config]) -> tuple[list[SweepJob], list[InputFile]]:
         cell = Cell(
             problem,
             solver,
-            settings={key: values.get(key) for key in kind.settings},
+            settings={
+                k: usual if values.get(k) is None else values[k] for k, usual in kind.settings
+            },
             inputs={key: files[path].name for key, path in problem.files.items()},
             problem_code=kind_code(("plansweep.problems", *kind.code)) + problem_code,
             solver_code=solver_code,
@@ -72,7 +84,14 @@ def _kind_of(problem: Part, model: object, solver: Part, method: object) -> type
     needs = next((kind.needs for kind in KINDS if kind.takes_solver(method)), None)
     if needs is None:
         raise InputError(f"{solver} builds a {type(method).__name__}, which is not a solver.")
-    raise InputError(f"{solver} does not fit {problem}: it needs {needs}. See `plansweep list`.")
+    way_out = "See `plansweep list`."
+    if (
+        isinstance(model, Pomdp)
+        and isinstance(method, Solver)
+        and "fully_observed" in problem.params
+    ):
+        way_out = "To solve this POMDP as if its states were seen, add problem.fully_observed=true."
+    raise InputError(f"{solver} does not fit {problem}: it needs {needs}. {way_out}")
 
 
 def _same_everywhere(configs: list[Config], key: str) -> Any:

@@ -17,8 +17,20 @@ from plansweep.arguments import run_parser
 from plansweep.errors import InputError
 from plansweep.platform.provenance import RUNS
 from plansweep.platform.store import Store
+from plansweep.platform.tables import Table
+from plansweep.problems.checks import Floats
 from plansweep.sweeps.labels import parameters
-from plansweep.sweeps.schemas import CELLS, EPISODES, PROBLEMS, SEARCHES, SHARDS, SOLUTIONS, TRIALS
+from plansweep.sweeps.schemas import (
+    CELLS,
+    EPISODES,
+    PATHS,
+    PROBLEMS,
+    SEARCHES,
+    SHARDS,
+    SOLUTIONS,
+    STEPS,
+    TRIALS,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,10 +52,27 @@ class Results:
 
         They can be many, so they are read when first asked for.
         """
+        return self._details(EPISODES)
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        """Each step of the POMDP episodes, read and named as `episodes` is."""
+        return self._details(STEPS)
+
+    @cached_property
+    def paths(self) -> pd.DataFrame:
+        """Each step of the agents' episodes, read and named as `episodes` is."""
+        return self._details(PATHS)
+
+    def beliefs(self, trial_id: str, episode: int = 0, *, config_dir: str | None = None) -> Floats:
+        """The belief in which each action of a POMDP episode was chosen, (steps, S)."""
+        from plansweep.sweeps.beliefs import recover_beliefs
+
+        return recover_beliefs(Store.existing(self.path), trial_id, episode, config_dir)
+
+    def _details(self, table: Table) -> pd.DataFrame:
         ids = pa.array(self.trials["trial_id"].tolist(), pa.string())
-        rows = Store.existing(self.path).read_details(
-            TRIALS, EPISODES, pc.field("trial_id").isin(ids)
-        )
+        rows = Store.existing(self.path).read_details(TRIALS, table, pc.field("trial_id").isin(ids))
         owners = pc.index_in(rows["trial_id"], ids).to_numpy()
         order = np.argsort(owners, kind="stable")
         varying = [
@@ -60,11 +89,12 @@ class Results:
         return getattr(self, table)
 
     def __repr__(self) -> str:
-        sizes = ", ".join(f"{len(self[table]):,} {table}" for table in _TABLES[:-1])
+        sizes = ", ".join(f"{len(self[table]):,} {table}" for table in _READ_AT_ONCE)
         return f"<Results in {self.path}: {sizes}>"
 
 
-_TABLES = ("searches", "shards", "trials", "solutions", "problems", "cells", "runs", "episodes")
+_READ_AT_ONCE = ("searches", "shards", "trials", "solutions", "problems", "cells", "runs")
+_TABLES = (*_READ_AT_ONCE, "episodes", "steps", "paths")
 
 
 def run(arguments: Sequence[str] | str) -> Results:

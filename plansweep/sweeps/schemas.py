@@ -92,7 +92,7 @@ EPISODES = Table(
             *_columns(_FLOAT, "cost policy_cost regret"),
             ("steps", _INT),
             *_COUNTERS,
-            ("step_evals", _INT),
+            *_columns(_INT, "step_evals first_observation"),
             *_RETURNS,
         ]
     ),

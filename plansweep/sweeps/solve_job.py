@@ -10,7 +10,7 @@ from plansweep.problems.mdp import FiniteMdp, mdp_from_ssp
 from plansweep.problems.ssp import PerSeed, SspModel
 from plansweep.solvers.mdp import Solver
 from plansweep.sweeps.cells import Cell
-from plansweep.sweeps.job import SweepJob
+from plansweep.sweeps.job import SweepJob, names_of
 from plansweep.sweeps.schemas import SOLUTIONS
 from plansweep.sweeps.sources import Source
 
@@ -64,8 +64,8 @@ class SolveJob(SweepJob):
                 "horizon": len(solution.policy) if solution.policy.ndim == 2 else None,
                 "states": mdp.n_states,
                 "actions": mdp.n_actions,
-                "state_names": None if mdp.states is None else list(map(str, mdp.states)),
-                "action_names": None if mdp.actions is None else list(map(str, mdp.actions)),
+                "state_names": names_of(mdp.states),
+                "action_names": names_of(mdp.actions),
                 "seconds": seconds,
                 **layout_columns(mdp.layout),
             }

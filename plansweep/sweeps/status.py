@@ -11,6 +11,7 @@ from plansweep.platform.tables import OK, Row
 from plansweep.sweeps.episodes_summary import show_learners
 from plansweep.sweeps.job import stored_units, units_text
 from plansweep.sweeps.labels import labels, parameters
+from plansweep.sweeps.pomdp_summary import show_planners
 from plansweep.sweeps.schemas import CELLS, SHARDS, SOLUTIONS, TRIALS
 from plansweep.sweeps.search_summary import show_searches
 from plansweep.sweeps.solve_summary import show_solutions
@@ -20,6 +21,7 @@ _KINDS = {
     "search": (SHARDS, show_searches),
     "episodes": (TRIALS, show_learners),
     "solve": (SOLUTIONS, show_solutions),
+    "pomdp": (TRIALS, show_planners),
 }
 _FAILURES_SHOWN = 5
 
@@ -41,7 +43,7 @@ def show_status(out: str) -> None:
         say(f"{store.path} holds no results yet.")
         return
     counts: Counter[tuple[str, bool]] = Counter()
-    for table, _ in _KINDS.values():
+    for table in {table for table, _ in _KINDS.values()}:
         rows = store.read(table, ["status"])
         finished = pc.equal(rows["status"], OK).to_pylist()
         counts.update(zip(rows[table.key[0]].to_pylist(), finished, strict=True))

@@ -61,7 +61,7 @@ def generate(size: int, seed: int, loops: float) -> Drawing:
     y, x = np.nonzero(np.add.outer(np.arange(size), np.arange(size)) % 2)
     ends = [(y + side * (y % 2)) * size + x + side * (x % 2) for side in (-1, 1)]
     weight, chance = uniforms(seed, 2 * len(x)).reshape(2, -1)
-    doors = sparse.csr_array((1 + weight, tuple(np.int32(ends))), (cells.size,) * 2)
+    doors = sparse.csr_array((1 + weight, tuple(np.array(ends, np.int32))), (cells.size,) * 2)
     first, second = sparse.csgraph.minimum_spanning_tree(doors).nonzero()
     cells.flat[(first + second) // 2] = FREE
     cells[y[chance < loops], x[chance < loops]] = FREE

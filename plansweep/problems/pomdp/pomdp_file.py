@@ -81,7 +81,7 @@ def _probabilities(parsed: Parsed, keyword: str) -> "csr_array":
     return sparse.csr_array((chance / sums[pair], (pair, column)), (len(sums), n_columns))
 
 
-def _expected(parsed: Parsed, reward: Any, transitions: Any, sensor: Any) -> Floats:
+def _expected(parsed: Parsed, reward: Any, transitions: Any, sensor: Any) -> Any:
     """r(s, a), from the outcomes that can happen. `sensor` is None if no reward depends on it."""
     moves, n_actions = transitions.tocoo(), parsed.actions.size
     state, action = np.divmod(moves.row, n_actions)

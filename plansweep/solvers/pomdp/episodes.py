@@ -48,7 +48,7 @@ def _play(
     tables: Tables, player: Player, stream: Stream, steps: NDArray[Any], beliefs: Floats
 ) -> tuple[int, int, int, int]:
     belief, spare = tables.prior.copy(), np.empty(tables.n_states)
-    state, first = draw(tables.true_start, 0, stream), np.int64(NO_OBSERVATION)
+    state, first = draw(tables.true_start, 0, stream), NO_OBSERVATION
     if len(tables.first_reading.columns):
         first = draw(tables.first_reading, state, stream)
         condition(belief, tables.first_reading, 1, 0, first)

@@ -124,7 +124,7 @@ def below(n: Any, bits: np.uint64) -> np.uint64:
 
 
 @helper
-def from_slots(slots: Any, first: Any, size: Any, bits: np.uint64) -> np.int64:
+def from_slots(slots: Any, first: Any, size: Any, bits: np.uint64) -> Any:
     """A word's high half picks the slot, and its low half one of the slot's two columns."""
     slot = np.uint64(first) + below(size, bits)
     above = np.int64((bits & _LOW_HALF) >> np.uint64(1)) >= slots[slot, 0]
@@ -132,7 +132,7 @@ def from_slots(slots: Any, first: Any, size: Any, bits: np.uint64) -> np.int64:
 
 
 @inlined_kernel
-def draw(rows: Rows, row: Any, stream: Stream) -> np.int64:
+def draw(rows: Rows, row: Any, stream: Stream) -> Any:
     first = rows.starts[np.uint64(row)]
     size = rows.starts[np.uint64(row + 1)] - first
     return from_slots(rows.slots, first, size, word(stream))

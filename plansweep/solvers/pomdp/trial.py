@@ -93,7 +93,7 @@ def _steps(model: Pomdp, played: list[Episode], keep_beliefs: bool) -> NDArray[A
     logged = np.concatenate([episode.steps for episode in played])
     fields = [("episode", "i8"), ("step", "i8"), *logged.dtype.descr, ("reward", "f8")]
     steps = np.empty(len(logged), fields + [("belief", "f8", model.n_states)] * keep_beliefs)
-    for name in logged.dtype.names:
+    for name in logged.dtype.names or ():
         steps[name] = logged[name]
     if keep_beliefs:
         steps["belief"] = np.concatenate([episode.beliefs for episode in played])

@@ -1,0 +1,8 @@
+# POMDP planner: UCB search over histories, from the exact belief.
+_target_: plansweep.solvers.pomdp.Pomcp
+sims: 1000
+depth: 20
+cucb: null
+leaf: mdp
+backup: best
+choice: visits

@@ -1,0 +1,2 @@
+# POMDP baseline: uniformly random actions.
+_target_: plansweep.solvers.pomdp.Random

@@ -1,0 +1,48 @@
+"""Recover the beliefs of stored POMDP episodes, by filtering their actions and observations."""
+
+import numpy as np
+import pyarrow.compute as pc
+
+from plansweep.errors import InputError
+from plansweep.platform.store import Store
+from plansweep.problems.checks import Floats, integer
+from plansweep.problems.pomdp import Pomdp
+from plansweep.solvers.pomdp import BayesFilter, entropy
+from plansweep.sweeps.cells import Part
+from plansweep.sweeps.configs import Composer, config_loader
+from plansweep.sweeps.schemas import EPISODES, STEPS, TRIALS
+from plansweep.sweeps.stored_cells import stored_node
+from plansweep.sweeps.stored_trials import stored_trial
+
+_TOLERANCE = 1e-9
+
+
+def recover_beliefs(
+    store: Store, trial_id: str, episode: int = 0, config_dir: str | None = None
+) -> Floats:
+    """The belief in which each of an episode's actions was chosen, (steps, S)."""
+    trial, cell = stored_trial(store, trial_id)
+    own = pc.field("trial_id") == trial_id
+    chosen = pc.field("episode") == integer("episode", episode, most=trial["episodes"] - 1)
+    steps = store.read_details(TRIALS, STEPS, own).filter(chosen).to_pydict()
+    if not steps["step"]:
+        raise InputError(f"Trial {trial_id} has no beliefs: it failed, or is not of a POMDP.")
+    if steps["belief"][0] is not None:
+        return np.array(steps["belief"])
+
+    node = stored_node(Composer(config_loader(config_dir)), store, cell, "problem")
+    model = Part.from_config("problem", cell["problem"], node).build()
+    first = store.read_details(TRIALS, EPISODES, own).filter(chosen)["first_observation"][0]
+    changed = InputError(f"problem={cell['problem']} has changed since trial {trial_id} ran.")
+    if not isinstance(model, Pomdp):
+        raise changed
+    bayes = BayesFilter(model)
+    try:
+        beliefs = [bayes.start(first.as_py())]
+        for action, observation in zip(steps["action"][:-1], steps["observation"], strict=False):
+            beliefs.append(bayes.update(beliefs[-1], action, observation))
+    except ValueError:
+        raise changed from None
+    if not np.allclose(list(map(entropy, beliefs)), steps["entropy"], rtol=0, atol=_TOLERANCE):
+        raise changed
+    return np.array(beliefs)

@@ -1,0 +1,88 @@
+"""Seeded episodes of a planner on a POMDP as a job."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from plansweep.errors import InputError
+from plansweep.platform.tables import CONTEXT, DETAILS, Row
+from plansweep.problems.checks import flag
+from plansweep.problems.layout import layout_columns
+from plansweep.problems.pomdp import Pomdp
+from plansweep.solvers.counters import COUNTERS
+from plansweep.solvers.pomdp.methods import Planner, checked_lengths
+from plansweep.sweeps.cells import Cell
+from plansweep.sweeps.job import names_of
+from plansweep.sweeps.schemas import EPISODES, STEPS
+from plansweep.sweeps.sources import Source
+from plansweep.sweeps.trials_job import TrialsJob, totals
+
+
+class PomdpJob(TrialsJob):
+    kind = "pomdp"
+    needs = "a POMDP, such as tiger, maze or a pomdp_file that has observations"
+    settings = (("episodes", 1), ("max_steps", 100), ("keep_beliefs", False))
+    code = (
+        __name__,
+        "plansweep.sweeps.trials_job",
+        "plansweep.solvers.kernels",
+        "plansweep.solvers.stream",
+        "plansweep.solvers.mdp",
+        "plansweep.solvers.pomdp",
+    )
+
+    def __init__(self, cell: Cell, source: Source, solver: Planner, config: dict[str, Any]) -> None:
+        super().__init__(cell, source, solver, config)
+        keep = flag("keep_beliefs", cell.settings["keep_beliefs"])
+        checked_lengths(source.problem(), self._episodes, cell.settings["max_steps"], keep)
+        try:
+            getattr(solver, "check", id)(source.problem())
+        except InputError as error:
+            raise InputError(f"{cell.solver} does not fit {cell.problem}: {error}") from None
+
+    @staticmethod
+    def takes_problem(problem: object) -> bool:
+        return isinstance(problem, Pomdp)
+
+    @staticmethod
+    def takes_solver(solver: object) -> bool:
+        return isinstance(solver, Planner)
+
+    def prepare(self) -> Callable[[int], Row]:
+        from plansweep.solvers.pomdp import Evaluator, run_trial
+
+        evaluator = self._source.derived(Evaluator)
+        facts = evaluator.facts | self._source.derived(_description)
+
+        def run(seed: int) -> Row:
+            trial = run_trial(evaluator, self.fresh_solver(), seed=seed, **self.cell.settings)
+            episodes = trial.episodes
+            excess = episodes["excess_steps"][~np.isnan(episodes["excess_steps"])]
+            return totals(episodes, *COUNTERS) | {
+                "reward": float(episodes["reward"].mean()),
+                "discounted_return": float(episodes["discounted_return"].mean()),
+                "excess_steps": float(excess.mean()) if len(excess) else None,
+                "plan_seconds": trial.plan_seconds,
+                "simulate_seconds": trial.simulate_seconds,
+                "seconds": trial.plan_seconds + trial.simulate_seconds,
+                DETAILS: {EPISODES.name: episodes, STEPS.name: trial.steps},
+                CONTEXT: self.problem_row(seed, facts),
+            }
+
+        return run
+
+
+def _description(model: Pomdp) -> Row:
+    """What a figure needs of a problem."""
+    mdp = model.mdp
+    # A state that does nothing but end the episode at a goal.
+    goals: Any = (
+        [] if mdp.endings is None else np.flatnonzero((mdp.endings[..., 0] == 1).all(axis=1))
+    )
+    return layout_columns(mdp.layout) | {
+        "state_names": names_of(mdp.states),
+        "action_names": names_of(mdp.actions),
+        "observation_names": names_of(model.observations),
+        "goal": int(goals[-1]) if len(goals) else None,
+    }
