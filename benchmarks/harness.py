@@ -7,11 +7,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 
 TIME_LIMIT_SECONDS = 600
+# Other people's benchmark files, in maps/ and pomdp/. Rows that need them are left out without.
+PUBLIC = Path(os.environ.get("PLANSWEEP_PUBLIC", "public"))
 
 
 def _pinned(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

@@ -1,6 +1,7 @@
 """Helpers that several test files share."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 import yaml
 
 from plansweep.problems.gaussian import Well, read_efe_file
@@ -17,8 +19,16 @@ from plansweep.sweeps.cells import Part
 from plansweep.sweeps.folders import PACKAGED
 
 DATA = Path(__file__).parent / "data"
+# Other people's benchmark files, which are not ours to ship.
+PUBLIC = Path(os.environ.get("PLANSWEEP_PUBLIC", Path(__file__).parents[2] / "shared/public"))
 # The columns that say where and when a unit ran.
 CIRCUMSTANCES = ["seconds", "run_id", "host", "worker"]
+
+
+def public_file(folder, name):
+    if not (path := PUBLIC / folder / name).exists():
+        pytest.skip(f"Set PLANSWEEP_PUBLIC to a folder that holds {folder}/{name}.")
+    return path
 
 
 def efe_problem(name):

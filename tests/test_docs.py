@@ -18,11 +18,15 @@ DOCS = Path(__file__).parents[1] / "docs"
 FILES = {
     ("problems", "yaml"): "model.yaml",
     ("problems", "csv"): "model.csv",
+    ("pomdps", "text"): "rooms.txt",
+    ("pomdps", "pomdp"): "door.pomdp",
     ("sweeps", "yaml"): "conf/study/tuning.yaml",
 }
 
 
-@pytest.mark.parametrize("page", ["searches", "problems", "learners", "mdps", "sweeps", "results"])
+@pytest.mark.parametrize(
+    "page", ["searches", "problems", "learners", "mdps", "pomdps", "sweeps", "results"]
+)
 def test_examples_run(cli, page):
     blocks = re.findall(r"```(\w+)\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)
     assert blocks

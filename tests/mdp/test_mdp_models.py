@@ -3,7 +3,6 @@
 import contextlib
 import io
 import math
-import os
 from pathlib import Path
 
 import gymnasium
@@ -27,6 +26,8 @@ from plansweep.problems.mdp import (
 from plansweep.problems.ssp import grid_map
 from plansweep.solvers.mdp import ModifiedPolicyIteration, PolicyIteration, ValueIteration
 from plansweep.solvers.ssp import Dora, Evaluator, run_trial
+
+from support import PUBLIC
 
 SCRATCH = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)
 P = np.array([[[0.5, 0.5], [0.8, 0.2]], [[0, 1], [0.1, 0.9]]])
@@ -245,12 +246,11 @@ def test_any_typo_in_a_map_gives_a_model_or_an_input_error(position, deleted, ty
         assert 4 <= route_length(model) <= 8
 
 
-# MovingAI's benchmark files are not ours to ship.
-MAPS = Path(os.environ.get("PLANSWEEP_MAPS", Path(__file__).parents[3] / "shared/public/maps"))
+MAPS = PUBLIC / "maps"
 SCENARIOS = sorted(MAPS.glob("*.scen"))
 
 
-@pytest.mark.skipif(not SCENARIOS, reason="Set PLANSWEEP_MAPS to a folder of MovingAI's files.")
+@pytest.mark.skipif(not SCENARIOS, reason="Set PLANSWEEP_PUBLIC to a folder that holds maps/.")
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda path: path.stem)
 def test_published_route_lengths(scenario):
     lines = [line.split() for line in scenario.read_text().splitlines()[1:]]
@@ -259,4 +259,4 @@ def test_published_route_lengths(scenario):
         assert route_length(model) == pytest.approx(float(lines[index][8]), abs=1e-4)
     if scenario.name.startswith("warehouse"):
         assert Evaluator(model).optimal_cost == pytest.approx(float(lines[index][8]))
-        assert run_trial(model, Dora(), episodes=3, seed=0).outcome_counts == (3, 0, 0)
+        assert set(run_trial(model, Dora(), episodes=3, seed=0).episodes["outcome"]) == {"goal"}

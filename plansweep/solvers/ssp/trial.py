@@ -59,7 +59,6 @@ class Trial:
 
     Attributes:
         episodes: A structured array, for `pandas.DataFrame`. Its counters are each episode's own.
-        outcome_counts: How many episodes ended at the goal, in a crash and in a timeout.
         final_policy: The policy of the last episode.
         final: That policy's exact cost and outcome rates.
         multiplier: The last price of a crash, for a learner with a crash budget.
@@ -68,7 +67,6 @@ class Trial:
 
     episodes: NDArray[Any]
     counters: dict[str, int]
-    outcome_counts: tuple[int, ...]
     final_policy: Policy
     final: Outcome
     multiplier: float | None
@@ -101,7 +99,6 @@ def run_trial(
     run_episodes(*arguments, 0)  # Compiles, before any clock starts.
 
     rows = np.empty(episodes, _EPISODE_ROW)
-    outcome_counts = np.zeros(len(OUTCOMES), np.int64)
     plan_seconds = playing_seconds = 0.0
     began = time.perf_counter()
     for stretch in stretches(setup.tables, episodes):
@@ -113,7 +110,6 @@ def run_trial(
         for name in ("cost", "steps", *COUNTERS):
             part[name] = played[name]
         part["outcome"] = _OUTCOME_NAMES[played["outcome"]]
-        outcome_counts += np.bincount(played["outcome"], minlength=len(OUTCOMES))
         part["policy_cost"] = (
             evaluator.start_costs(policies)[played["policy"]] if exact_regret else np.nan
         )
@@ -125,7 +121,6 @@ def run_trial(
     return Trial(
         episodes=rows,
         counters=read_counters(setup.counters),
-        outcome_counts=tuple(outcome_counts.tolist()),
         final_policy=policies[-1].copy(),
         final=evaluator.outcome(policies[-1]),
         multiplier=None if multiplier is None else float(multiplier),
