@@ -8,7 +8,7 @@ h, whichever action it takes there, `earned` sums what follows, and a new histor
 ranks actions as the plain sum does, without the noise of the rewards along the way.
 """
 
-import math
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
 from plansweep.problems.splitmix import GAMMA
-from plansweep.solvers.kernels import helper, inlined_kernel, kernel
+from plansweep.solvers.kernels import frozen, helper, inlined_kernel, kernel
 from plansweep.solvers.pomdp.tables import Tables, below, draw, fill_alias, from_slots, model_step
 from plansweep.solvers.stream import Stream, word
 
@@ -24,9 +24,10 @@ if TYPE_CHECKING:
     from plansweep.solvers.pomdp.methods import Pomcp
     from plansweep.solvers.pomdp.trial import Setup
 
-_HISTORY = np.dtype([("visits", np.float64), ("total", np.float64)])
-# `share` is 1 / visits, and `doubt` the factor of the exploration bonus that depends on them.
-_EDGE = np.dtype([(name, np.float64) for name in ("prior", "earned", "visits", "share", "doubt")])
+# `next` is the action that the next simulation will take there.
+_HISTORY = np.dtype([("visits", np.uint32), ("next", np.uint32), ("total", np.float64)], align=True)
+_EDGE = np.dtype([("prior", np.float64), ("earned", np.float64), ("visits", np.uint64)], align=True)
+_INVERSE, _DOUBT, _ROOT_LOG = range(3)
 _KEY, _CHILD = range(2)
 _STEP = np.dtype([("history", np.uint64), ("action", np.uint64), ("reward", np.float64)])
 _UNTRIED = 1e200
@@ -49,7 +50,7 @@ class Tree(NamedTuple):
 
 
 class PomcpPlayer(NamedTuple):
-    """`advantages` is Q - V by pair, or empty for rollouts."""
+    """`advantages` is Q - V by pair, or empty for rollouts. `factors` is by number of visits."""
 
     tables: Tables
     advantages: Floats
@@ -58,6 +59,7 @@ class PomcpPlayer(NamedTuple):
     cucb: float
     best_backup: bool
     by_visits: bool
+    factors: Floats
     tree: Tree
     stream: Stream
     counters: Any
@@ -90,21 +92,30 @@ def new_pomcp(method: "Pomcp", setup: "Setup") -> PomcpPlayer:
         float(np.ptp(gains)) if method.cucb is None else method.cucb,
         method.backup == "best",
         method.choice == "visits",
+        _factors(sims, method.leaf == "mdp"),
         tree,
         setup.stream,
         setup.counters,
     )
 
 
+@lru_cache(2)
+def _factors(sims: int, informed: bool) -> Floats:
+    """1 / n, and the two factors of the exploration bonus sqrt(ln N / n), for every count."""
+    n = np.arange(sims + 1.0).clip(min=1)
+    # A prior counts as one visit. Without one, every action is tried before any is repeated.
+    factors = np.stack([1 / n, 1 / np.sqrt(n + informed), np.sqrt(np.log(n + 1))], axis=1)
+    factors[0, _DOUBT] = 1.0 if informed else _UNTRIED
+    return frozen(factors, np.float64)
+
+
 @helper
 def _open(player: PomcpPlayer, history: Any) -> None:
     node = player.tree.histories[history]
-    node["visits"] = node["total"] = 0.0
+    node["visits"], node["next"], node["total"] = 0, 0, 0.0
     for action in range(player.tables.n_actions):
         edge = player.tree.edges[history, action]
-        edge["prior"] = edge["earned"] = edge["visits"] = edge["share"] = 0.0
-        # A prior counts as one visit. Without one, every action is tried before any is repeated.
-        edge["doubt"] = 1.0 if len(player.advantages) else _UNTRIED
+        edge["prior"], edge["earned"], edge["visits"] = 0.0, 0.0, 0
 
 
 @helper
@@ -118,21 +129,30 @@ def _visit(player: PomcpPlayer, history: Any, state: Any) -> None:
 
 
 @helper
-def _value(edge: Any, per_visit: float) -> float:
-    return edge["prior"] * per_visit + edge["earned"] * edge["share"]
+def _value(player: PomcpPlayer, edge: Any, per_visit: float) -> float:
+    return edge["prior"] * per_visit + edge["earned"] * player.factors[edge["visits"], _INVERSE]
 
 
 @helper
-def _select(player: PomcpPlayer, history: Any) -> int:
-    visits = player.tree.histories[history]["visits"]
-    # Above 0 even at the first visit, or with no exploration, so that untried actions still win.
-    per_visit, bonus = 1 / visits, max(player.cucb * math.sqrt(math.log(visits)), 1e-90)
-    chosen, best = 0, -np.inf
+def _select(player: PomcpPlayer, history: Any) -> float:
+    """Set a history's next action. Returns the best value among those tried.
+
+    Doing this after a simulation, and not during the next, lets all its levels overlap.
+    """
+    node = player.tree.histories[history]
+    per_visit = player.factors[node["visits"], _INVERSE]
+    # Above 0 even with no exploration, so that untried actions still win.
+    bonus = max(player.cucb * player.factors[node["visits"], _ROOT_LOG], 1e-90)
+    chosen, best_score, best_value = 0, -np.inf, -np.inf
     for action in range(player.tables.n_actions):
         edge = player.tree.edges[history, action]
-        score = _value(edge, per_visit) + bonus * edge["doubt"]
-        chosen, best = action if score > best else chosen, max(score, best)
-    return chosen
+        value = _value(player, edge, per_visit)
+        score = value + bonus * player.factors[edge["visits"], _DOUBT]
+        chosen += (action - chosen) & -np.int64(score > best_score)
+        best_score = max(best_score, score)
+        best_value = max(best_value, value - _UNTRIED * (edge["visits"] == 0))
+    node["next"] = chosen
+    return best_value
 
 
 @helper
@@ -167,24 +187,18 @@ def _rollout(tables: Tables, state: Any, length: int, stream: Stream) -> tuple[f
 @helper
 def _back_up(player: PomcpPlayer, length: int, gain: float) -> None:
     """`gain` is how much a history's visits × value has grown, which its parent's edge sums."""
-    tree, informed = player.tree, len(player.advantages) > 0
+    tree = player.tree
     for position in range(length - 1, -1, -1):
         step = tree.path[position]
         node, edge = tree.histories[step["history"]], tree.edges[step["history"], step["action"]]
         gain = step["reward"] + player.tables.gamma * gain
         edge["earned"] += gain
-        edge["visits"] += 1
-        edge["share"] = 1 / edge["visits"]
-        edge["doubt"] = math.sqrt(1 / (edge["visits"] + informed))
-        per_visit = 1 / node["visits"]
+        edge["visits"] += np.uint64(1)
+        total = _select(player, step["history"]) * node["visits"]
         if player.best_backup:
-            best = -np.inf
-            for action in range(player.tables.n_actions):
-                other = tree.edges[step["history"], action]
-                best = max(best, _value(other, per_visit) if other["visits"] else -np.inf)
-            gain, node["total"] = best * node["visits"] - node["total"], best * node["visits"]
+            gain, node["total"] = total - node["total"], total
         else:
-            gain += edge["prior"] * per_visit
+            gain += edge["prior"] * player.factors[node["visits"], _INVERSE]
 
 
 @helper
@@ -195,7 +209,7 @@ def _descend(player: PomcpPlayer, state: int, new: int) -> tuple[int, int]:
         _visit(player, np.uint64(history), state)
         if history == new:
             return length, state
-        action = _select(player, np.uint64(history))
+        action = np.int64(player.tree.histories[np.uint64(history)]["next"])
         state, seen, reward = model_step(player.tables, state, action, player.stream)
         step = player.tree.path[length]
         step["history"], step["action"] = history, action
@@ -218,7 +232,9 @@ def _search(player: PomcpPlayer, states: NDArray[np.int32]) -> int:
         length, state = _descend(player, from_slots(states, 0, len(states), word(stream)), size)
         leaf, taken = 0.0, 0
         if state >= 0:
-            if not len(player.advantages):
+            if len(player.advantages):
+                _select(player, np.uint64(size))
+            else:
                 leaf, taken = _rollout(player.tables, state, player.depth - length, stream)
             tree.histories[size]["total"] = leaf
             size += 1
@@ -233,8 +249,8 @@ def _choose(player: PomcpPlayer) -> int:
     chosen, most, best = 0, -1.0, 0.0
     for action in range(player.tables.n_actions):
         edge = player.tree.edges[0, action]
-        visits = edge["visits"] if player.by_visits else min(edge["visits"], 1.0)
-        value = _value(edge, 1 / player.sims)
+        visits = float(edge["visits"] if player.by_visits else edge["visits"] > 0)
+        value = _value(player, edge, 1 / player.sims)
         if visits > most or (visits == most and value > best):
             chosen, most, best = action, visits, value
     return chosen

@@ -10,6 +10,7 @@ from plansweep.problems.pomdp.model import CRASH, GOAL, NO_OBSERVATION, Pomdp
 from plansweep.solvers.kernels import Indices, frozen, helper, inlined_kernel, kernel
 from plansweep.solvers.stream import Stream, word
 
+_MOST_PADDING = 3
 _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(2**32 - 1)
 
@@ -21,12 +22,14 @@ class Rows(NamedTuple):
         starts: Row r has the entries from `starts[r]` up to `starts[r + 1]`.
         columns, chances: Each entry's.
         slots: For each entry: a threshold out of 2³¹, the column drawn below it, and that above.
+        width: If not 0, every row has this many slots, so finding one takes no look-up.
     """
 
     starts: Indices
     columns: NDArray[np.int32]
     chances: Floats
     slots: NDArray[np.int32]
+    width: int
 
 
 class Tables(NamedTuple):
@@ -80,16 +83,23 @@ def _rows_of(matrix: Any, columns: Any = None) -> Rows:
         frozen(matrix.indices if columns is None else columns, np.int32),
         frozen(matrix.data, np.float64),
     )
-    return Rows(*arrays, frozen(_alias_rows(*arrays), np.int32))
+    longest = int(np.diff(matrix.indptr).max(initial=0))
+    width = longest if longest * matrix.shape[0] <= _MOST_PADDING * matrix.nnz else 0
+    return Rows(*arrays, frozen(_alias_rows(*arrays, longest, width), np.int32), width)
 
 
 @kernel
-def _alias_rows(starts: Indices, columns: Any, chances: Floats) -> NDArray[np.int32]:
-    slots = np.empty((len(columns), 3), np.int32)
-    shares, waiting = chances.copy(), np.empty(len(columns), np.int64)
+def _alias_rows(starts: Indices, columns: Any, chances: Floats, longest: int, width: int) -> Any:
+    slots = np.empty((width * (len(starts) - 1) if width else len(columns), 3), np.int32)
+    own, shares = np.zeros(longest, np.int32), np.empty(longest)
+    waiting = np.empty(longest, np.int64)
     for row in range(len(starts) - 1):
-        part = slice(starts[row], starts[row + 1])
-        fill_alias(columns[part], shares[part], waiting[part], slots[part])
+        start, length = np.int64(starts[row]), np.int64(starts[row + 1] - starts[row])
+        first, size = (row * width, width) if width else (start, length)
+        for entry in range(size):
+            shares[entry] = chances[start + entry] if entry < length else 0.0
+            own[entry] = columns[start + min(entry, length - 1)]
+        fill_alias(own[:size], shares[:size], waiting, slots[first : first + size])
     return slots
 
 
@@ -128,11 +138,15 @@ def from_slots(slots: Any, first: Any, size: Any, bits: np.uint64) -> Any:
     """A word's high half picks the slot, and its low half one of the slot's two columns."""
     slot = np.uint64(first) + below(size, bits)
     above = np.int64((bits & _LOW_HALF) >> np.uint64(1)) >= slots[slot, 0]
-    return np.int64(slots[slot, np.uint64(1 + above)])
+    own, other = slots[slot, 1], slots[slot, 2]
+    # As arithmetic, since a branch here would be mispredicted half the time.
+    return np.int64(own ^ (own ^ other) & -np.int64(above))
 
 
 @inlined_kernel
 def draw(rows: Rows, row: Any, stream: Stream) -> Any:
+    if rows.width:
+        return from_slots(rows.slots, np.int64(row) * rows.width, rows.width, word(stream))
     first = rows.starts[np.uint64(row)]
     size = rows.starts[np.uint64(row + 1)] - first
     return from_slots(rows.slots, first, size, word(stream))
