@@ -1,0 +1,279 @@
+"""A result folder as it was at one moment, in DuckDB."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from threading import RLock
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from plansweep.platform.provenance import RUNS
+from plansweep.platform.store import Store
+from plansweep.platform.tables import OK, Row, Table
+from plansweep.sweeps.job import stored_units
+from plansweep.sweeps.labels import facets, varying
+from plansweep.sweeps.schemas import (
+    CELLS,
+    EPISODES,
+    PATHS,
+    PROBLEMS,
+    SEARCHES,
+    SHARDS,
+    SOLUTIONS,
+    STEPS,
+    TRIALS,
+)
+from plansweep.sweeps.status import all_requests, reading_order
+
+# The facet that parts problems whose configs are equal, but whose source was edited.
+PROBLEM_CODE = "problem.code#"
+CURVE_POINTS = 100
+
+# One thread adds numbers in one order, so a report is the same every time.
+_SETTINGS: dict[str, Any] = {"threads": 1, "enable_external_access": False}
+_BATCH_ROWS = 500_000
+
+_TABLES = """
+create table trials as
+select t.*, p.success_rate as optimal_success, p.success_rate is not null as has_goal,
+       p.upper_bound, p.lower_bound
+from stored_trials t left join stored_problems p using (problem_id);
+create table shards as from stored_shards;
+create table solutions as from stored_solutions;
+create view units as
+select cell_id, 'seed' as noun, seed as unit, status, error, run_id from trials
+union all select search_id, 'shard', start, status, error, run_id from shards
+union all select solution_id, 'solve', unit, status, error, run_id from solutions;
+"""
+
+# What is kept of each table of details: a few numbers for each trial and point in time.
+_CURVES = {
+    EPISODES: (
+        ["regret", "cost"],
+        f"""select cell_id, seed, max(episode) + 1 as time, count(*) as count,
+                   sum(d.regret) as regret, sum(cost) as cost
+            from details d join trials using (trial_id)
+            group by cell_id, seed, episode // ((episodes - 1) // {CURVE_POINTS} + 1)""",
+    ),
+    STEPS: (
+        ["step", "entropy"],
+        """select cell_id, seed, step as time, avg(entropy) as entropy
+           from details join trials using (trial_id) group by all""",
+    ),
+    PATHS: (
+        ["step", "cost"],
+        """select cell_id, seed, step + 1 as time, avg(cost) as cost
+           from details join trials using (trial_id) group by all""",
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """A stored cell. `varying` holds those of its `facets` that tell it from others."""
+
+    id: str
+    kind: str
+    problem: str
+    solver: str
+    facets: dict[str, str]
+    varying: dict[str, str]
+    units: Sequence[int]
+    done: int
+    failed: int
+
+
+class Folder:
+    """The tables of a store. The large ones are read when first needed, and then kept."""
+
+    def __init__(self, store: Store, config_dir: str | None = None) -> None:
+        self.store, self.config_dir, self.read_at = store, config_dir, datetime.now(UTC)
+        self._database, self._lock = duckdb.connect(config=_SETTINGS), RLock()
+        self._curves: set[Table] = set()
+        # Each table is read before those that it refers to, which a run stores earlier.
+        self.searches = {row["search_id"]: row for row in store.read(SEARCHES).to_pylist()}
+        self._execute(
+            _TABLES,
+            stored_trials=_without_lists(store, TRIALS),
+            stored_shards=store.read(SHARDS),
+            stored_solutions=_without_lists(store, SOLUTIONS),
+            stored_problems=_without_lists(store, PROBLEMS),
+        )
+        self.cells = self._read_cells()
+        self.runs = store.read(RUNS).sort_by("started").to_pylist()
+
+    @contextmanager
+    def _cursor(self, tables: dict[str, pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A cursor of its own lets each of the dashboard's threads name its own tables."""
+        with self._database.cursor() as cursor:
+            for name, table in tables.items():
+                cursor.register(name, table)
+            yield cursor
+
+    def _execute(self, sql: str, **tables: pa.Table) -> None:
+        with self._cursor(tables) as cursor:
+            cursor.execute(sql)
+
+    def query(self, sql: str, *parameters: Any, **tables: pa.Table) -> pa.Table:
+        """Users' text reaches DuckDB only in `parameters` and `tables`, never in `sql`."""
+        with self._cursor(tables) as cursor:
+            return cursor.sql(sql, params=parameters).to_arrow_table()
+
+    def _read_cells(self) -> list[Cell]:
+        requests = defaultdict(list)
+        for row in self.store.read(CELLS).to_pylist():
+            requests[row["cell_id"]].append(row)
+        rows = sorted(map(all_requests, requests.values()), key=reading_order)
+        counts = self.query(
+            "select cell_id, count(*) filter (status = $1), count(*) filter (status != $1)"
+            " from units group by all",
+            OK,
+        )
+        tallies = {cell_id: (done, failed) for cell_id, done, failed in tuples(counts)}
+        own = [facets(row) for row in rows]
+        different = varying(rows, own)
+        for index, version in self._edited_problems(rows, own):
+            own[index][PROBLEM_CODE] = different[index][PROBLEM_CODE] = version
+        return [
+            Cell(
+                row["cell_id"],
+                row["kind"],
+                row["problem"],
+                row["solver"],
+                own[index],
+                different[index],
+                stored_units(row["units"]),
+                *tallies.get(row["cell_id"], (0, 0)),
+            )
+            for index, row in enumerate(rows)
+        ]
+
+    def _edited_problems(
+        self, rows: list[Row], own: list[dict[str, str]]
+    ) -> Iterator[tuple[int, str]]:
+        """The cells whose problem is stored under several versions of its source, and which."""
+        ids = self.query("select cell_id, min(problem_id[:16]) from trials group by all")
+        problem_ids = dict(tuples(ids))
+        alike: dict[object, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for index, row in enumerate(rows):
+            if row["cell_id"] in problem_ids:
+                config = frozenset(p for p in own[index].items() if p[0].startswith("problem."))
+                alike[row["kind"], row["problem"], config][problem_ids[row["cell_id"]]].append(
+                    index
+                )
+        for versions in alike.values():
+            for indices in versions.values() if len(versions) > 1 else ():
+                version = min(rows[index]["code_version"] for index in indices)[:7]
+                yield from ((index, version) for index in indices)
+
+    def curves(self, details: Table) -> str:
+        """The name of a table that sums up `details`, which are too many to hold at once."""
+        name, (columns, select) = f"{details.name}_curves", _CURVES[details]
+        columns = list(dict.fromkeys([*details.key[:2], *columns]))
+        with self._lock:
+            if details not in self._curves:
+                empty = details.schema.empty_table().select(columns)
+                self._execute(f"create or replace table {name} as {select}", details=empty)
+                for batch in _batches(self.store.scan_details(TRIALS, details, columns)):
+                    self._execute(f"insert into {name} {select}", details=batch)
+                self._curves.add(details)
+        return name
+
+    def prepare_like(self, earlier: "Folder") -> None:
+        """Read now the curves that an earlier look at the folder came to need."""
+        for details in earlier._curves.copy():
+            self.curves(details)
+
+    @cached_property
+    def first_trials(self) -> dict[str, Row]:
+        """Each cell's finished trial with the lowest seed, which stands for it in maps."""
+        sql = "select distinct on (cell_id) * from trials where status = $1 order by cell_id, seed"
+        return {row["cell_id"]: row for row in self.query(sql, OK).to_pylist()}
+
+    @cached_property
+    def examples(self) -> "Examples":
+        return Examples(self, list(self.first_trials.values()))
+
+    @cached_property
+    def solves(self) -> dict[str, Row]:
+        """Each solve's row, less its long columns."""
+        return {row["solution_id"]: row for row in self.query("from solutions").to_pylist()}
+
+    @cached_property
+    def solution(self) -> Callable[[str], Row]:
+        """A finished solve's whole row, by its id."""
+        return _finder(self.store.read(SOLUTIONS, where=pc.field("status") == OK), "solution_id")
+
+
+class Examples:
+    """What only drawings need of some trials, with each table read once for all of them."""
+
+    def __init__(self, folder: Folder, trials: list[Row]) -> None:
+        self._store, self._config_dir, self._trials = folder.store, folder.config_dir, trials
+        self._details: dict[Table, pa.Table] = {}
+        self._beliefs: dict[tuple[str, int], NDArray[Any]] = {}
+
+    def _among(self, column: str) -> pc.Expression:
+        return pc.field(column).isin(pa.array({row[column] for row in self._trials}, pa.string()))
+
+    @cached_property
+    def problem(self) -> Callable[[str], Row]:
+        return _finder(self._store.read(PROBLEMS, where=self._among("problem_id")), "problem_id")
+
+    @cached_property
+    def policy(self) -> Callable[[str], Row]:
+        columns = ["trial_id", "final_policy"]
+        return _finder(self._store.read(TRIALS, columns, self._among("trial_id")), "trial_id")
+
+    def beliefs(self, trial_id: str, episode: int) -> NDArray[Any]:
+        from plansweep.sweeps.beliefs import recover_beliefs
+
+        if (key := (trial_id, episode)) not in self._beliefs:
+            self._beliefs[key] = recover_beliefs(self._store, *key, self._config_dir)
+        return self._beliefs[key]
+
+    def details(self, table: Table, trial_id: str) -> pa.Table:
+        if table not in self._details:
+            self._details[table] = self._store.read_details(TRIALS, table, self._among("trial_id"))
+        return self._details[table].filter(pc.field("trial_id") == trial_id)
+
+
+def tuples(table: pa.Table) -> Iterator[Any]:
+    return zip(*(column.to_pylist() for column in table.columns), strict=True)
+
+
+def _without_lists(store: Store, table: Table) -> pa.Table:
+    return store.read(table, [f.name for f in table.schema if not pa.types.is_list(f.type)])
+
+
+def _finder(table: pa.Table, key: str) -> Callable[[str], Row]:
+    """Finds a row by its key. Lists of numbers, which can be long, come as NumPy arrays."""
+    positions = {value: position for position, value in enumerate(table[key].to_pylist())}
+
+    def plain(value: pa.Scalar) -> Any:
+        numbers = pa.types.is_list(value.type) and pa.types.is_primitive(value.type.value_type)
+        if numbers and value.is_valid:
+            return value.values.to_numpy(zero_copy_only=False)
+        return value.as_py()
+
+    return lambda value: {name: plain(table[name][positions[value]]) for name in table.column_names}
+
+
+def _batches(parts: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """A query has a fixed cost, which small files would multiply."""
+    batch: list[pa.Table] = []
+    rows = 0
+    for part in parts:
+        batch.append(part)
+        if (rows := rows + len(part)) >= _BATCH_ROWS:
+            yield pa.concat_tables(batch)
+            batch, rows = [], 0
+    if batch:
+        yield pa.concat_tables(batch)

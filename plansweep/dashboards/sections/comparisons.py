@@ -1,0 +1,158 @@
+"""Which solver is better, and how sure that is: bootstrap estimates and paired tests."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from plansweep.dashboards import charts, stats
+from plansweep.dashboards.blocks import Blocks, Column, Figure, Table, choose, sentences
+from plansweep.dashboards.metrics import KINDS, Metric
+from plansweep.dashboards.scores import Problem, Scores
+from plansweep.dashboards.sections import leaderboards as boards
+from plansweep.dashboards.sections.profiles import profiles
+from plansweep.dashboards.selection import Entry
+
+# Beyond this many solvers, whose pairs grow as its square, each is compared with the best only.
+_ALL_PAIRS_UP_TO = 12
+_BOOTSTRAP = (
+    f"95% intervals from {stats.RESAMPLES:,} bootstrap resamples of the seeds, widened for small "
+    "samples. The interquartile mean (IQM) leaves out the best and the worst quarter of seeds."
+)
+
+
+def blocks(scores: Scores) -> Blocks:
+    problems = [p for p in scores.problems if p.kind in KINDS and any(e.done for e in p.entries)]
+    yield from boards.each_problem(problems, partial(_problem, scores))
+    for kind in KINDS:
+        yield from profiles(scores, [problem for problem in problems if problem.kind == kind])
+
+
+def _problem(scores: Scores, problem: Problem) -> Blocks:
+    metrics = scores.recorded(problem.entries, KINDS[problem.kind].compared)
+    return choose("metric", {m.label: m for m in metrics}, partial(_metric, scores, problem))
+
+
+def _metric(scores: Scores, problem: Problem, metric: Metric) -> Blocks:
+    ranked = scores.ranked(problem, metric)
+    drawn = boards.styled(scores, ranked[: boards.MOST_ROWS])
+    left_out = boards.left_out(len(drawn), len(ranked))
+    found = {
+        e: [scores.estimate(e, metric)] if metric.rate else scores.bootstrap(e, metric)
+        for e in drawn
+    }
+    x = charts.value_axis(
+        metric.label, [i.estimate for own in found.values() for i in own if i], rate=metric.rate
+    )
+    spec = charts.forest(
+        [(drawn[e], [e.solver], own) for e, own in found.items()],
+        x,
+        () if metric.rate else ("Mean", "IQM"),
+    )
+    caption = sentences(
+        boards.WILSON if metric.rate else _BOOTSTRAP, boards.one_seed(scores, drawn), left_out
+    )
+    title = metric.label if metric.rate else f"{metric.label}: mean and IQM"
+    pairs = differences(scores, [problem], metric)
+    led = [row for row in pairs.rows if row["solver"] == ranked[0].name and row["seeds"]]
+    yield Figure("estimates", title, spec, caption)
+    if led:
+        styles = {style.name: style for style in drawn.values()}
+        rows = [
+            (styles[r["rival"]], r["_solvers"], [r["improvement"]])
+            for r in led
+            if r["rival"] in styles
+        ]
+        x = charts.axis("Probability of improvement", percent=True, range=[-0.02, 1.02])
+        spec = charts.forest(rows, x, marks=[("", 0.5)])
+        caption = (
+            "The share of seeds that it wins, a tie counting half, with Wilson's 95% interval."
+        )
+        yield Figure(
+            "improvement",
+            f"How often {ranked[0].name} beats each rival",
+            spec,
+            sentences(caption, left_out),
+        )
+    if not metric.rate:
+        yield replace(estimates(scores, [problem], metric), folded=bool(pairs.rows))
+    if pairs.rows:
+        yield pairs
+
+
+def _columns(metric: Metric | None) -> list[Column]:
+    """A table of the whole folder has each problem's own headline metric, and names both."""
+    whole = [Column("problem", "Problem"), Column("metric", "Metric")]
+    return [*(whole if metric is None else []), Column("solver", "Solver")]
+
+
+def _title(what: str, metric: Metric | None) -> str:
+    return what if metric is None else f"{what}: {metric.label.lower()}"
+
+
+def estimates(scores: Scores, problems: Sequence[Problem], metric: Metric | None = None) -> Table:
+    rows = []
+    for problem in problems:
+        own = metric or scores.headline(problem)
+        for entry in scores.ranked(problem, own):
+            mean, iqm = scores.bootstrap(entry, own)
+            row = {"metric": own.key, "seeds": len(scores.seeds(entry)), "mean": mean, "iqm": iqm}
+            rows.append(boards.names(entry) | row)
+    columns = [*_columns(metric), Column("seeds", "Seeds", "number")]
+    columns += [Column("mean", "Mean", "interval"), Column("iqm", "IQM", "interval")]
+    alone = boards.one_seed(scores, (entry for problem in problems for entry in problem.entries))
+    caption = sentences(_BOOTSTRAP, alone, boards.pooling(scores))
+    return Table("estimates", _title("Mean and IQM", metric), columns, rows, caption)
+
+
+def differences(scores: Scores, problems: Sequence[Problem], metric: Metric | None = None) -> Table:
+    rows = [row for p in problems for row in _pairs(scores, p, metric or scores.headline(p))]
+    columns = [
+        *_columns(metric),
+        Column("rival", "Against"),
+        Column("seeds", "Shared seeds", "number"),
+        Column("difference", "Difference", "interval"),
+        Column("improvement", "Probability of improvement", "rate"),
+        Column("p", "p", "p"),
+        Column("p_holm", "p (Holm)", "p"),
+    ]
+    caption = sentences(
+        "The solver's score minus its rival's, on the seeds that both finished. p is the paired "
+        "t-test's. Holm's correction covers all pairs of a problem. The 95% intervals, Student's "
+        "and Wilson's, are not corrected.",
+        "A test needs two shared seeds." if any(row["seeds"] < 2 for row in rows) else "",
+        f"Where there are over {_ALL_PAIRS_UP_TO} solvers, each is compared with the best only."
+        if any(row["_with_best_only"] for row in rows)
+        else "",
+        boards.pooling(scores),
+    )
+    return Table("paired", _title("Paired differences", metric), columns, rows, caption)
+
+
+def _pairs(scores: Scores, problem: Problem, metric: Metric) -> list[dict[str, Any]]:
+    ranked = scores.ranked(problem, metric)
+    many = len(ranked) > _ALL_PAIRS_UP_TO
+    pairs = [(ranked[0], rival) for rival in ranked[1:]] if many else combinations(ranked, 2)
+    rows = [_pair(scores, *pair, metric) | {"_with_best_only": many} for pair in pairs]
+    # The best was picked by these same scores, so every pair counts even if few are listed.
+    adjusted = stats.holm([row["p"] for row in rows], family=comb(len(ranked), 2))
+    return [row | {"p_holm": p} for row, p in zip(rows, adjusted.tolist(), strict=True)]
+
+
+def _pair(scores: Scores, entry: Entry, rival: Entry, metric: Metric) -> dict[str, Any]:
+    seeds, theirs = scores.seeds(entry), scores.seeds(rival)
+    places = np.minimum(seeds.searchsorted(theirs), len(seeds) - 1)
+    shared = seeds[places] == theirs
+    row = boards.names(entry) | {"rival": rival.name, "metric": metric.key}
+    row["_solvers"] = [entry.solver, rival.solver]
+    if not shared.any():
+        return row | {"seeds": 0, "p": np.nan}
+    first, second = (
+        scores.sample(entry, metric)[places[shared]],
+        scores.sample(rival, metric)[shared],
+    )
+    return row | stats.paired(first, second, lower_is_better=metric.lower_is_better)._asdict()

@@ -1,0 +1,194 @@
+"""What the sections of trials share: a menu of problems, leaderboards and curves over time."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from plansweep.dashboards import charts
+from plansweep.dashboards import metrics as m
+from plansweep.dashboards.blocks import (
+    Block,
+    Blocks,
+    Column,
+    Figure,
+    Heading,
+    Note,
+    Table,
+    choose,
+    counted,
+    sentences,
+)
+from plansweep.dashboards.charts import Spec
+from plansweep.dashboards.folder import CURVE_POINTS
+from plansweep.dashboards.metrics import KINDS, Metric
+from plansweep.dashboards.scores import Curve, Problem, Scores
+from plansweep.dashboards.selection import Entry, natural
+from plansweep.dashboards.stats import Interval
+from plansweep.dashboards.theme import Style, styles
+
+# More lines than this cannot be told apart, nor more rows read at a glance.
+MOST_LINES, MOST_ROWS = 16, 30
+STUDENT = "Means over seeds, with Student's 95% intervals."
+WILSON = "Rates have Wilson's 95% intervals, with the seed as the unit."
+ONE_SEED = "One seed gets no interval, since it shows nothing of how seeds vary."
+
+_NAMES_LISTED = 8
+_COLUMNS = {
+    m.LEARNER: (m.REGRET, m.COST, m.SUCCESS, m.WORK),
+    m.POMDP: (m.RETURN, m.REWARD, m.SUCCESS, m.STEPS, m.EXCESS_STEPS, m.WORK),
+    m.AGENT: (m.COST, m.WORK),
+}
+
+
+def each_problem(
+    problems: Sequence[Problem], build: Callable[[Problem], Iterable[Block]]
+) -> Blocks:
+    def headed(problem: Problem) -> Blocks:
+        if len(problems) == 1:
+            yield Heading(problem.title)
+        yield from caveats(problem.entries)
+        yield from build(problem)
+
+    return choose("problem", by_title(problems), headed)
+
+
+def by_title(problems: Sequence[Problem]) -> dict[str, Problem]:
+    """Two kinds of job can run on one problem, and then the kind tells them apart."""
+    uses = Counter(problem.title for problem in problems)
+    return {p.title if uses[p.title] == 1 else f"{p.title} ({p.kind})": p for p in problems}
+
+
+def left_out(drawn: int, total: int, which: str = "best") -> str:
+    return f"Only the {which} {drawn} of {total:,} are drawn." if drawn < total else ""
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_LISTED
+    return ", ".join(names[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def caveats(entries: Sequence[Entry]) -> Blocks:
+    """What a reader must know before trusting these entries' statistics."""
+    if not entries or entries[0].kind not in KINDS:
+        return
+    if failed := sum(entry.failed for entry in entries):
+        yield Note(
+            f"{counted(failed, 'trial')} failed. Statistics cover the finished seeds only, which "
+            "flatters a solver that fails on hard ones.",
+            "failure",
+        )
+    if left := sum(entry.expected - entry.done - entry.failed for entry in entries):
+        yield Note(
+            f"{counted(left, 'trial')} still to run, so these numbers will change.", "warning"
+        )
+
+
+def one_seed(scores: Scores, entries: Iterable[Entry]) -> str:
+    alone = any(len(scores.seeds(entry)) == 1 for entry in entries)
+    return ONE_SEED if alone else ""
+
+
+def column(metric: Metric) -> Column:
+    return Column(metric.key, metric.label, "rate" if metric.rate else "mean")
+
+
+def names(entry: Entry) -> dict[str, Any]:
+    return {"problem": entry.title, "solver": entry.name, "_solvers": [entry.solver]}
+
+
+def name_columns(whole: bool) -> list[Column]:
+    """A table of the `whole` folder names each row's problem."""
+    return [*([Column("problem", "Problem")] if whole else []), Column("solver", "Solver")]
+
+
+def standings(scores: Scores, problem: Problem) -> list[Entry]:
+    """Best first, and last those with nothing to rank them by."""
+    ranked = scores.ranked(problem, scores.headline(problem))
+    return list(dict.fromkeys([*ranked, *problem.entries]))
+
+
+def leaderboard(scores: Scores, problems: Sequence[Problem], whole: bool = False) -> Table:
+    kind = KINDS[problems[0].kind]
+    entries = [entry for problem in problems for entry in standings(scores, problem)]
+    metrics = scores.recorded(entries, _COLUMNS[problems[0].kind])
+    columns = [*name_columns(whole), Column("told", "Is told"), Column("seeds", "Seeds", "number")]
+    if any(entry.failed for entry in entries):
+        columns.append(Column("failed", "Failed", "number"))
+    rows = [
+        names(entry)
+        | {"told": scores.told[entry.number], "seeds": len(scores.seeds(entry))}
+        | {"failed": entry.failed}
+        | {metric.key: scores.estimate(entry, metric) for metric in metrics}
+        for entry in entries
+    ]
+    caption = sentences(
+        "Best first.",
+        STUDENT,
+        WILSON if m.SUCCESS in metrics else "",
+        one_seed(scores, entries),
+        pooling(scores),
+    )
+    return Table(kind.name, "Leaderboard", [*columns, *map(column, metrics)], rows, caption)
+
+
+def pooling(scores: Scores) -> str:
+    keys = ", ".join(scores.pool)
+    return keys and f"Pooled over {keys}: each seed's score is its mean over the cells that ran it."
+
+
+def best_of(scores: Scores, problem: Problem, most: int) -> tuple[dict[Entry, Style], str]:
+    """The best entries that have finished a seed, in order, and a sentence on any left out."""
+    finished = [entry for entry in standings(scores, problem) if entry.done]
+    return styled(scores, finished[:most]), left_out(most, len(finished))
+
+
+def by_solver(
+    scores: Scores,
+    problem: Problem,
+    metric: Metric,
+    name: str,
+    marks: Sequence[tuple[str, float]] = (),
+) -> Figure:
+    """A row for each entry, where there is no parameter to draw the metric against."""
+    drawn, fewer = best_of(scores, problem, MOST_ROWS)
+    rows = [(style, [e.solver], [scores.estimate(e, metric)]) for e, style in drawn.items()]
+    spec = charts.forest(rows, charts.axis(metric.label, percent=metric.rate), marks=marks)
+    caption = sentences(WILSON if metric.rate else STUDENT, one_seed(scores, drawn), fewer)
+    return Figure(name, metric.label, spec, caption)
+
+
+def by_parameter(problem: Problem, key: str) -> dict[str, Problem]:
+    """The finished entries at each value, largest first, beside those that lack the parameter."""
+    groups: dict[str | None, list[Entry]] = defaultdict(list)
+    for entry in problem.entries:
+        if entry.done:
+            groups[entry.facets.get(key)].append(entry)
+    lacking = groups.pop(None, [])
+    values = sorted(map(str, groups), key=natural, reverse=True)
+    parts = {value: groups[value] + lacking for value in values} or {"any": lacking}
+    return {value: problem._replace(entries=entries) for value, entries in parts.items()}
+
+
+def styled(scores: Scores, entries: Sequence[Entry]) -> dict[Entry, Style]:
+    """Styles go by the entries' own order, so that a change of rank does not swap them."""
+    ordered = sorted(entries, key=lambda entry: entry.number)
+    found = styles(scores.folder, [(entry.name, entry.solver) for entry in ordered])
+    by_entry = dict(zip(ordered, found, strict=True))
+    return {entry: by_entry[entry] for entry in entries}
+
+
+def bands(curves: Mapping[Entry, Curve], drawn: Mapping[Entry, Style]) -> list[Spec]:
+    """Each curve within its band, at evenly spaced times if it has very many."""
+    traces = []
+    for entry, (time, value, seeds) in curves.items():
+        kept = slice(None, None, math.ceil(len(time) / (3 * CURVE_POINTS)))
+        hover: Spec = {
+            "customdata": seeds[kept],
+            "hovertemplate": "%{x}: %{y} (%{customdata} seeds)",
+        }
+        thinned = Interval(*(part[kept] for part in value))
+        traces += charts.band(
+            drawn[entry], time[kept], thinned, **hover, **charts.marked(drawn[entry])
+        )
+    return traces

@@ -1,0 +1,165 @@
+"""Exact solves: what each method cost, and the values and policy that it found."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from plansweep.dashboards import charts
+from plansweep.dashboards.blocks import (
+    ROWS_SHOWN,
+    Blocks,
+    Column,
+    Figure,
+    Note,
+    Table,
+    choose,
+    sentences,
+)
+from plansweep.dashboards.maps import Grid, has_map
+from plansweep.dashboards.metrics import SOLVE
+from plansweep.dashboards.scores import Problem, Scores
+from plansweep.dashboards.sections import leaderboards as boards
+from plansweep.dashboards.selection import Entry
+from plansweep.dashboards.theme import Style, plain
+from plansweep.platform.tables import Row
+
+# Larger solutions are drawn from evenly spaced states and steps.
+_MOST_STATES, _MOST_ACROSS = 1000, 80
+_NAMES_ON_AXIS = 20
+
+
+def blocks(scores: Scores) -> Blocks:
+    problems = [p for p in scores.problems_of(SOLVE) if any(entry.done for entry in p.entries)]
+    return boards.each_problem(problems, partial(_problem, scores))
+
+
+def solutions(scores: Scores, problems: Sequence[Problem], whole: bool = False) -> Table:
+    solved = scores.folder.solves
+    entries = [entry for problem in problems for entry in problem.entries if entry.done]
+    columns = [
+        *boards.name_columns(whole),
+        *(Column("states", "States", "number"), Column("gamma", "Discount", "precise")),
+        *(Column("horizon", "Horizon", "number"), Column("start_value", "Start value", "precise")),
+        *(Column("error_bound", "Error bound", "number"), Column("converged", "Converged")),
+        *(Column("iterations", "Iterations", "number"), Column("seconds", "Seconds", "number")),
+    ]
+    rows = [solved[entry.cells[0].id] | boards.names(entry) for entry in entries]
+    caption = "No value is further than the error bound from the optimal one."
+    return Table("solutions", "Solutions", columns, rows, caption)
+
+
+def _problem(scores: Scores, problem: Problem) -> Blocks:
+    table, solved = solutions(scores, [problem]), [e for e in problem.entries if e.done]
+    if not all(row["converged"] for row in table.rows):
+        yield Note("Some of these did not converge. Their error bounds still hold.", "warning")
+    yield table
+    drawn = boards.styled(scores, solved[: boards.MOST_ROWS])
+    if len(solved) > 1:
+        left_out = boards.left_out(len(drawn), len(solved), "first")
+        for key, title, meaning in [
+            ("seconds", "Seconds", "One solve each, without compiling."),
+            (
+                "iterations",
+                "Iterations",
+                "An iteration of one method is not the work of another's.",
+            ),
+        ]:
+            rows = {style: row[key] for style, row in zip(drawn.values(), table.rows, strict=False)}
+            yield Figure(
+                key,
+                f"{title} by method",
+                charts.bars(rows, charts.axis(title)),
+                sentences(meaning, left_out),
+            )
+    yield from choose("solver", {entry.name: entry for entry in solved}, partial(_solution, scores))
+
+
+def _solution(scores: Scores, entry: Entry) -> Blocks:
+    row = scores.folder.solution(entry.cells[0].id)
+    states, finite = row["states"], row["horizon"] is not None
+    values, policy = row["values"][:states], row["policy"][:states]
+    title = f"{entry.name}, at the first step" if finite else entry.name
+    if has_map(row):
+        grid = Grid(row)
+        yield Figure("values", f"Values of {title}", grid.values(values), grid.caveat)
+        yield Figure("policy", f"Policy of {title}", grid.policy(policy, policy), grid.caveat)
+    else:
+        yield from _by_state(row, title, boards.styled(scores, [entry])[entry])
+    if finite:
+        yield from _by_step(row)
+    listed = range(min(states, ROWS_SHOWN))
+    state_names, action_names = (
+        row["state_names"] or listed,
+        row["action_names"] or range(row["actions"]),
+    )
+    rows = [
+        {
+            "state": str(state_names[s]),
+            "action": str(action_names[policy[s]]),
+            "value": float(values[s]),
+        }
+        for s in listed
+    ]
+    columns = [
+        Column("state", "State"),
+        Column("action", "Action"),
+        Column("value", "Value", "precise"),
+    ]
+    more = f"The first {len(rows)} of {states:,} states. plansweep.load gives them all."
+    yield Table(
+        "policy",
+        "Values and policy as a table",
+        columns,
+        rows,
+        more if states > len(rows) else "",
+        folded=True,
+    )
+
+
+def _named_axis(title: str, names: list[str] | None, count: int) -> charts.Spec:
+    if names is None or count > _NAMES_ON_AXIS:
+        return charts.whole_axis(title, [0, count - 1])
+    return charts.axis(title, tickvals=list(range(count)), ticktext=list(map(plain, names)))
+
+
+def _thinned(count: int, most: int, noun: str) -> tuple[np.ndarray, str]:
+    every = math.ceil(count / most)
+    return np.arange(0, count, every), f"One {noun} in {every:,} is drawn." if every > 1 else ""
+
+
+def _by_state(row: Row, title: str, style: Style) -> Blocks:
+    states, caption = _thinned(row["states"], _MOST_STATES, "state")
+    x = _named_axis("State", row["state_names"], row["states"])
+    marker = {"color": style.colour, "size": 8 if len(states) <= 50 else 4}
+    for key, y in [
+        ("values", charts.axis("Value")),
+        ("policy", _named_axis("Action", row["action_names"], row["actions"])),
+    ]:
+        trace = charts.line(
+            style, states, row[key][states], mode="markers", marker=marker, showlegend=False
+        )
+        yield Figure(
+            key, f"{key.capitalize()} of {title}", charts.figure([trace], x, y, 320), caption
+        )
+
+
+def _by_step(row: Row) -> Blocks:
+    states, fewer_states = _thinned(row["states"], _MOST_ACROSS, "state")
+    steps, fewer_steps = _thinned(row["horizon"], _MOST_ACROSS, "step")
+    x = charts.whole_axis("Step", steps) | {"showgrid": False}
+    y = _named_axis("State", row["state_names"], row["states"]) | {"showgrid": False}
+    for key, title in [("values", "Value"), ("policy", "Action")]:
+        z = row[key].reshape(-1, row["states"])[np.ix_(steps, states)].T
+        trace = charts.heat(z, title, x=steps, y=states)
+        if key == "policy":
+            ticks = _named_axis(title, row["action_names"], row["actions"])
+            trace["colorbar"] |= {k: v for k, v in ticks.items() if k != "title"}
+        spec = charts.figure([trace], x, y, 320)
+        yield Figure(
+            f"{key}_by_step",
+            f"{title} by step and state",
+            spec,
+            sentences(fewer_states, fewer_steps),
+        )

@@ -1,0 +1,101 @@
+"""POMDP planners on one problem: return and success against simulations, and their beliefs."""
+
+import math
+from functools import partial
+
+import pyarrow.compute as pc
+
+from plansweep.dashboards import charts
+from plansweep.dashboards import metrics as m
+from plansweep.dashboards.blocks import Blocks, Figure, Note, choose, sentences
+from plansweep.dashboards.folder import Examples
+from plansweep.dashboards.maps import Grid, has_map
+from plansweep.dashboards.scores import Problem, Scores
+from plansweep.dashboards.sections import leaderboards as boards
+from plansweep.dashboards.sections.parameters import metric_against, swept
+from plansweep.dashboards.selection import Entry
+from plansweep.dashboards.theme import Style
+from plansweep.errors import InputError
+from plansweep.platform.tables import Row
+from plansweep.sweeps.schemas import STEPS
+
+_SIMULATIONS = "solver.sims"
+_ENTROPY = "Entropy of the belief, nats"
+
+
+def blocks(scores: Scores) -> Blocks:
+    return boards.each_problem(scores.problems_of(m.POMDP), partial(_problem, scores))
+
+
+def _problem(scores: Scores, problem: Problem) -> Blocks:
+    yield boards.leaderboard(scores, [problem])
+    if not (finished := [entry for entry in problem.entries if entry.done]):
+        return
+    bounds = [(b.label, scores.mean(finished[0], b)) for b in (m.UPPER_BOUND, m.LOWER_BOUND)]
+    bounds = [(name, value) for name, value in bounds if math.isfinite(value)]
+    for metric in scores.recorded(finished, [m.RETURN, m.SUCCESS]):
+        name, levels = ("return", bounds) if metric == m.RETURN else ("success", [])
+        if _SIMULATIONS in swept(finished):
+            figure = metric_against(scores, finished, _SIMULATIONS, metric, name, levels=levels)
+        else:
+            figure = boards.by_solver(scores, problem, metric, name, levels)
+        yield figure.noting(
+            "The bounds are for episodes without a limit on steps." if levels else ""
+        )
+    yield from choose(
+        "simulations", boards.by_parameter(problem, _SIMULATIONS), partial(_entropy, scores)
+    )
+    examples = scores.folder.examples
+
+    def example(entry: Entry) -> Blocks:
+        return beliefs(
+            examples, scores.first_trial(entry), boards.styled(scores, [entry])[entry], 0
+        )
+
+    if has_map(examples.problem(scores.first_trial(finished[0])["problem_id"])):
+        planners = {entry.name: entry for entry in boards.standings(scores, problem) if entry.done}
+        yield from choose("solver", planners, example, slow=True)
+
+
+def _entropy(scores: Scores, problem: Problem) -> Blocks:
+    drawn, left_out = boards.best_of(scores, problem, boards.MOST_LINES)
+    curves = scores.curves(list(drawn), STEPS, "entropy")
+    top = max((curve.value.estimate.max() for curve in curves.values()), default=0) or 1
+    # The last few episodes to end can have a band that dwarfs all else.
+    y = charts.axis(_ENTROPY, range=[-0.03 * top, 1.1 * top])
+    spec = charts.figure(boards.bands(curves, drawn), charts.axis("Step"), y)
+    caption = "Means over the seeds with an episode still running, within Student's 95% interval."
+    yield Figure(
+        "entropy",
+        "Entropy over time",
+        spec,
+        sentences(caption, boards.one_seed(scores, drawn), left_out),
+    )
+
+
+def beliefs(examples: Examples, trial: Row, style: Style, episode: int) -> Blocks:
+    """One episode's beliefs: on the map, if the problem has one, and their entropy."""
+    problem = examples.problem(trial["problem_id"])
+    steps = examples.details(STEPS, trial["trial_id"]).filter(pc.field("episode") == episode)
+    if not len(steps):
+        return
+    which = f"{style.name}, seed {trial['seed']}, episode {episode}."
+    height = charts.HEIGHT
+    if has_map(problem):
+        try:
+            recovered = examples.beliefs(trial["trial_id"], episode)
+        except InputError as error:
+            yield Note(f"The belief cannot be drawn. {error}", "warning")
+        else:
+            spec, caveats = Grid(problem).beliefs(recovered, steps["state"].to_pylist())
+            height = spec["layout"]["height"]
+            yield Figure(
+                "belief",
+                "The belief in which each action was chosen",
+                spec,
+                sentences(which, caveats),
+            )
+    time, entropy = steps["step"].to_numpy(), charts.exact(steps["entropy"].to_numpy())
+    x, y = charts.whole_axis("Step", time), charts.axis(_ENTROPY, rangemode="tozero")
+    spec = charts.figure([charts.points(style, time, entropy, showlegend=False)], x, y, height)
+    yield Figure("episode_entropy", "Entropy in one episode", spec, which)

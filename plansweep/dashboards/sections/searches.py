@@ -1,0 +1,243 @@
+"""Exhaustive searches: their certificates, winners, coverage and speed."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from plansweep.dashboards import charts
+from plansweep.dashboards.blocks import (
+    Blocks,
+    Column,
+    Facts,
+    Figure,
+    Note,
+    Table,
+    choose,
+    sentences,
+)
+from plansweep.dashboards.folder import tuples
+from plansweep.dashboards.metrics import SEARCH
+from plansweep.dashboards.scores import Scores
+from plansweep.dashboards.sections.parameters import against, swept
+from plansweep.dashboards.selection import Entry
+from plansweep.dashboards.stats import Interval
+from plansweep.dashboards.theme import PARTS, plain
+from plansweep.platform.tables import OK, Row
+from plansweep.sweeps.search_summary import margin_text, plan_text
+
+_HORIZON = "solver.horizon"
+# A worker's shards are merged where there would be more bars than this.
+_MOST_BARS = 2000
+_WORKERS_NAMED = 30
+
+
+def _entries(scores: Scores) -> list[Entry]:
+    return [entry for entry in scores.entries if entry.kind == SEARCH]
+
+
+def _certificate(scores: Scores, entry: Entry) -> Row | None:
+    return scores.folder.searches.get(entry.cells[0].id)
+
+
+def _plans(entry: Entry) -> int:
+    """A search's units are the starts of its blocks, in a range that ends with its plans."""
+    units = entry.cells[0].units
+    assert isinstance(units, range)
+    return units.stop
+
+
+def _speed(row: Row) -> float:
+    return row["visited"] / row["seconds"] if row["seconds"] else math.nan
+
+
+def _epistemic(row: Row) -> float:
+    return math.fsum(row["epistemic"] or [math.nan])
+
+
+def _plan(row: Row) -> str | None:
+    if row["best_index"] < 0:
+        return plan_text(row)
+    # In brackets, since a spreadsheet would take a leading minus for a formula.
+    return f"[{plan_text(row)}]" if row["best_policy"] else None
+
+
+def blocks(scores: Scores) -> Blocks:
+    entries = _entries(scores)
+    certified = [entry for entry in entries if _certificate(scores, entry)]
+    if _HORIZON in swept(certified):
+        yield from _by_horizon(scores, certified)
+    if len(entries) > 1:
+        yield certificates(scores)
+    begun = sorted((entry for entry in entries if entry.done), key=lambda entry: -_plans(entry))
+    yield from choose(
+        "search", {f"{e.title}, {e.name}": e for e in begun}, partial(_search, scores)
+    )
+
+
+def certificates(scores: Scores) -> Table:
+    sql = "select search_id, sum(visited)::bigint from shards where status = $1 group by all"
+    visited = dict(tuples(scores.folder.query(sql, OK)))
+    rows = []
+    for entry in _entries(scores):
+        row: dict[str, Any] = {"warrant": "none yet", "visited": visited.get(entry.cells[0].id, 0)}
+        if found := _certificate(scores, entry):
+            row = found | {"plan": _plan(found)}
+        names = {"problem": entry.title, "solver": entry.name, "_solvers": [entry.solver]}
+        rows.append(row | names | {"expected": _plans(entry)})
+    columns = [
+        *(Column("problem", "Problem"), Column("solver", "Solver"), Column("warrant", "Warrant")),
+        *(Column("visited", "Visited", "number"), Column("expected", "Plans", "number")),
+        *(Column("best_g", "Best score", "precise"), Column("margin", "Margin", "number")),
+        Column("plan", "Plan"),
+    ]
+    caption = "PROVED: every plan of these actions and this horizon was scored exactly once."
+    return Table("searches", "Certificates", columns, rows, caption)
+
+
+def _by_horizon(scores: Scores, entries: Sequence[Entry]) -> Blocks:
+    def value(of: Callable[[Row], float], entry: Entry) -> Interval | None:
+        number = of(scores.folder.searches[entry.cells[0].id])
+        return charts.exact(number) if math.isfinite(number) else None
+
+    figures: list[tuple[str, str, Callable[[Row], float], str]] = [
+        ("score", "Best score", lambda row: row["best_g"], "Lower is better."),
+        ("margin", "Margin", lambda row: row["margin"], "The runner-up's score less the winner's."),
+        ("epistemic", "Winner's epistemic value", _epistemic, "Summed over its steps."),
+        ("throughput", "Plans per core-second", _speed, "Compiling is not counted."),
+    ]
+    for name, title, of, meaning in figures:
+        spec, caveats = against(scores, entries, _HORIZON, partial(value, of), title)
+        if spec["data"]:
+            yield Figure(name, f"{title} against horizon", spec, sentences(meaning, caveats))
+
+
+def _search(scores: Scores, entry: Entry) -> Blocks:
+    if (row := _certificate(scores, entry)) is None:
+        yield Note(
+            f"This search has no certificate, and so no winner: {entry.done:,} of its "
+            f"{entry.expected:,} shards are stored. Run its command again to finish it.",
+            "warning",
+        )
+    else:
+        yield _facts(entry, row)
+        yield from _winner(row)
+    yield from _coverage(scores, entry)
+
+
+def _facts(entry: Entry, row: Row) -> Facts:
+    lines = {
+        "Search": f"{entry.title}, {entry.name} ({row['search_id']})",
+        "Certificate": f"{row['warrant']}: visited {row['visited']:,} of {row['n_actions']}^"
+        f"{row['horizon']} = {row['expected']:,} plans, in {row['shards']:,} shard(s)",
+        "Plan": sentences(_plan(row) or "", f"(index {row['best_index']})"),
+        "Score": f"{row['best_g']:.15g}",
+        "Margin": margin_text(row),
+        "Throughput": f"{_speed(row):,.0f} plans per core-second, with {row['step_evals']:,} step "
+        f"evaluations in {row['seconds']:.3g} core-seconds",
+        "Actions": row["action_version"],
+        "Fingerprint": row["fingerprint"],
+    }
+    return Facts(lines)
+
+
+def _winner(row: Row) -> Blocks:
+    if row["best_index"] < 0 or not row["best_policy"]:
+        return
+    actions, steps = np.array(row["best_policy"]), np.arange(1, row["horizon"] + 1)
+    x = charts.whole_axis("Step", steps)
+    traces = [
+        charts.numbered(f"Action {index + 1}", index, steps, values)
+        | {"showlegend": actions.shape[1] > 1}
+        for index, values in enumerate(actions.T)
+    ]
+    terms = row["pragmatic"] is not None
+    yield Figure(
+        "plan",
+        "The winning plan",
+        charts.figure(traces, x, charts.axis("Action"), 320),
+    )
+    if terms:
+        caption = "Its score is the sum of the pragmatic costs less that of the epistemic values."
+        yield Figure("terms", "Its terms at each step", _terms(row, steps), caption)
+
+
+def _terms(row: Row, steps: np.ndarray) -> charts.Spec:
+    """One above the other, since they can differ in size a hundredfold."""
+    traces = [
+        {"type": "bar", "name": key, "x": steps, "y": np.array(row[key]), "yaxis": axis}
+        | {"marker": {"color": colour}}
+        for key, axis, colour in [("pragmatic", "y2", PARTS[0]), ("epistemic", "y", PARTS[1])]
+    ]
+    lower, upper = (
+        charts.axis("Epistemic value", domain=[0, 0.45]),
+        charts.axis("Pragmatic cost", domain=[0.55, 1]),
+    )
+    x = charts.whole_axis("Step", steps)
+    return charts.figure(traces, x, lower, 320, yaxis2=upper, showlegend=False)
+
+
+def _coverage(scores: Scores, entry: Entry) -> Blocks:
+    search, plans = entry.cells[0].id, _plans(entry)
+    shards = """(select *, concat(host, ' #', worker) as name from shards where search_id = $1)"""
+    sql = f"""select name, count(*) as shards, sum(visited)::bigint as plans,
+                     sum(seconds) as seconds,
+                     sum(visited) / nullif(sum(seconds), 0) as plans_per_second
+              from {shards} where status = $2 group by all order by min(start)"""
+    workers = scores.folder.query(sql, search, OK).to_pylist()
+    merged = entry.done + entry.failed > _MOST_BARS
+    width = math.ceil(plans / max(_MOST_BARS // len(workers), 1)) if merged else 1
+    sql = f"""select status = $2, name, min(start) as first, sum(stop - start)::double from {shards}
+              group by status = $2, name, start // $3 order by first"""
+    found = defaultdict(list)
+    for finished, *bar in tuples(scores.folder.query(sql, search, OK, width)):
+        found[finished].append(bar)
+    traces = []
+    for finished, bars in found.items():
+        names, starts, sizes = zip(*bars, strict=True)
+        edge = {"color": "white", "width": 0.6 if len(bars) <= 200 else 0}
+        marker = {"color": PARTS[0 if finished else 1], "line": edge}
+        trace = {
+            "type": "bar",
+            "orientation": "h",
+            "name": "Scored" if finished else "Failed",
+            "marker": marker,
+        }
+        place = {
+            "y": list(map(plain, names)),
+            "base": np.array(starts, float),
+            "x": np.array(sizes),
+        }
+        traces.append(trace | place | {"hovertemplate": "%{base:,d} to %{x:,d}"})
+    y = {
+        "type": "category",
+        "autorange": "reversed",
+        "showticklabels": len(workers) <= _WORKERS_NAMED,
+    }
+    height = 110 + 26 * min(len(workers) + (False in found), _WORKERS_NAMED)
+    spec = charts.figure(
+        traces, charts.axis("Index of plan", range=[0, plans]), y, height, barmode="overlay"
+    )
+    each = (
+        "A bar joins a worker's nearby shards, and is as long as their sum."
+        if merged
+        else "A bar is a shard."
+    )
+    yield Figure(
+        "coverage",
+        "Coverage by shard and worker",
+        spec,
+        sentences(
+            each,
+            "A range that no worker covers is still to do." if entry.done < entry.expected else "",
+        ),
+    )
+    columns = [
+        *(Column("name", "Worker"), Column("shards", "Shards", "number")),
+        *(Column("plans", "Plans", "number"), Column("seconds", "Seconds", "number")),
+        Column("plans_per_second", "Plans per second", "number"),
+    ]
+    yield Table("workers", "Throughput by worker", columns, workers)

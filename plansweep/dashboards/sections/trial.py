@@ -1,0 +1,134 @@
+"""One trial, episode by episode."""
+
+import math
+import shlex
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plansweep.dashboards import charts
+from plansweep.dashboards import metrics as m
+from plansweep.dashboards.blocks import (
+    Blocks,
+    Column,
+    Facts,
+    Figure,
+    Listing,
+    Note,
+    Table,
+    choose,
+)
+from plansweep.dashboards.exports import shown
+from plansweep.dashboards.folder import Examples, tuples
+from plansweep.dashboards.scores import Problem, Scores
+from plansweep.dashboards.sections import agents, learners, pomdps
+from plansweep.dashboards.sections import leaderboards as boards
+from plansweep.dashboards.sections.overview import traceback
+from plansweep.dashboards.selection import Entry
+from plansweep.dashboards.theme import Style
+from plansweep.platform.tables import OK, Row
+from plansweep.sweeps.schemas import EPISODES, PATHS, STEPS
+from plansweep.sweeps.status import cause_of
+
+_MOST_POINTS = 2000
+_NUMBERS = {
+    "regret": "Regret",
+    "mean_cost": "Mean cost",
+    "discounted_return": "Discounted return",
+    "goals": "Goals",
+    "episodes": "Episodes",
+    "work": "Work",
+    "seconds": "Seconds",
+}
+_BY_EPISODE = {"regret": "Regret", "cost": "Cost paid", "discounted_return": "Discounted return"}
+
+
+def problems(scores: Scores) -> dict[str, Problem]:
+    return boards.by_title([problem for problem in scores.problems if problem.kind in m.KINDS])
+
+
+def blocks(scores: Scores) -> Blocks:
+    def solvers(problem: Problem) -> Blocks:
+        return choose("solver", {entry.name: entry for entry in problem.entries}, seeds)
+
+    def seeds(entry: Entry) -> Blocks:
+        sql = """select seed, trial_id, status from trials join members using (cell_id)
+                 order by seed, trial_id"""
+        options = {
+            (trial_id if len(entry.cells) > 1 else str(seed))
+            + ("" if status == OK else f" ({status})"): trial_id
+            for seed, trial_id, status in tuples(scores.query(sql, of=[entry]))
+        }
+        return choose("seed", options, partial(_trial, scores, entry))
+
+    return choose("problem", problems(scores), solvers)
+
+
+def _trial(scores: Scores, entry: Entry, trial_id: str) -> Blocks:
+    folder = scores.folder
+    (trial,) = folder.query("from trials where trial_id = $1", trial_id).to_pylist()
+    numbers = {label: shown(trial[key], "number") for key, label in _NUMBERS.items()}
+    if trial["status"] == OK:
+        yield Facts({label: text for label, text in numbers.items() if text}, large=True)
+    replay = shlex.join(["plansweep", "replay", str(folder.store.path), trial_id])
+    yield Facts(
+        {"Trial": f"{entry.name} on {entry.title}, seed {trial['seed']}", "To rerun it": replay}
+    )
+    cell = next(cell for cell in entry.cells if cell.id == trial["cell_id"])
+    yield Listing("Parameters", "\n".join(f"{key}={value}" for key, value in cell.facets.items()))
+    if trial["status"] != OK:
+        yield Note(f"This trial failed: {cause_of(trial['error'])}", "failure")
+        yield traceback("Traceback", trial["error"])
+        return
+    examples, style = Examples(folder, [trial]), boards.styled(scores, [entry])[entry]
+    if trial["episodes"] > 1:
+        yield from _by_episode(examples.details(EPISODES, trial_id), style)
+    if entry.kind == m.LEARNER:
+        yield from learners.policies(examples, trial, entry.name)
+        return
+    build = _steps if entry.kind == m.POMDP else _path
+    episodes = {str(episode): episode for episode in range(trial["episodes"])}
+    yield from choose("episode", episodes, partial(build, examples, trial, style))
+
+
+def _by_episode(episodes: pa.Table, style: Style) -> Blocks:
+    every = math.ceil(len(episodes) / _MOST_POINTS)
+    kept = episodes.take(np.arange(0, len(episodes), every))
+    for key, label in _BY_EPISODE.items():
+        if kept[key].null_count < len(kept):
+            trace = charts.line(
+                style, kept["episode"].to_numpy(), kept[key].to_numpy(), showlegend=False
+            )
+            trace |= {
+                "mode": "markers",
+                "marker": {"color": style.colour, "size": 4},
+                "text": kept["outcome"].to_pylist(),
+            }
+            spec = charts.figure([trace], charts.axis("Episode"), charts.axis(label), 320)
+            yield Figure(
+                f"episode_{key}",
+                f"{label} in each episode",
+                spec,
+                f"One episode in {every:,} is drawn." if every > 1 else "",
+            )
+
+
+def _steps(examples: Examples, trial: Row, style: Style, episode: int) -> Blocks:
+    steps = examples.details(STEPS, trial["trial_id"]).filter(pc.field("episode") == episode)
+    yield from pomdps.beliefs(examples, trial, style, episode)
+    problem, named = examples.problem(trial["problem_id"]), ("state", "action", "observation")
+    rows = steps.drop_columns("belief").to_pylist()
+    for key in named:
+        names = problem[f"{key}_names"]
+        for row in rows:
+            row[key] = None if row[key] is None else str(names[row[key]] if names else row[key])
+    columns = [Column("step", "Step", "number"), *(Column(key, key.capitalize()) for key in named)]
+    columns += [Column(key, key.capitalize(), "number") for key in ("reward", "entropy", "support")]
+    yield Table("steps", "Steps", columns, rows)
+
+
+def _path(examples: Examples, trial: Row, style: Style, episode: int) -> Blocks:
+    steps = examples.details(PATHS, trial["trial_id"])
+    return agents.paths({style: steps}, f"seed {trial['seed']}", episode)

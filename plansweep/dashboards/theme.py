@@ -1,0 +1,133 @@
+"""How figures look: each solver's colour, the layout that all share, and safe labels."""
+
+import html
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from plansweep.dashboards.folder import Folder
+
+# Paul Tol's muted scheme, which readers with any common colour blindness can tell apart.
+_INDIGO, _CYAN, _TEAL, _GREEN, _OLIVE = "#332288", "#88CCEE", "#44AA99", "#117733", "#999933"
+_SAND, _ROSE, _WINE, _PURPLE = "#DDCC77", "#CC6677", "#882255", "#AA4499"
+PALETTE = (
+    *(_INDIGO, _CYAN, _TEAL, _GREEN, _OLIVE, _SAND, _ROSE, _WINE, _PURPLE),
+    *("#000000", "#888888"),
+)
+# Fixed, so that figures from different folders agree. No two that can meet share a colour.
+_SHIPPED = {
+    solver: colour
+    for colour, solvers in {
+        _INDIGO: "dora pomcp receding_horizon efe value_iteration",
+        _ROSE: "ovi_known qmdp open_loop policy_iteration",
+        _TEAL: "ced modified_policy_iteration",
+        _SAND: "sarsa finite_horizon",
+        _OLIVE: "egd random",
+        _CYAN: "dora0",
+        _PURPLE: "dora_risk",
+        _WINE: "ovi_learned",
+        _GREEN: "uct",
+    }.items()
+    for solver in solvers.split()
+}
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
+
+INK, MUTED, RULE = "#1f2430", "#667085", "#e4e7ec"
+# For what is not a solver, such as kinds of work.
+PARTS = ("#4477AA", "#EE7733", "#BBBBBB")
+FONT = "Helvetica, Arial, sans-serif"
+
+_AXIS = {
+    "gridcolor": "#eef0f3",
+    "linecolor": "#98a2b3",
+    "showline": True,
+    "zeroline": False,
+    "ticks": "outside",
+    "ticklen": 4,
+    "tickcolor": "#98a2b3",
+    "automargin": True,
+    "title": {"standoff": 10, "font": {"size": 13}},
+    "hoverformat": ",.6~g",
+    "exponentformat": "SI",
+}
+TEMPLATE = {
+    "layout": {
+        "font": {"family": FONT, "size": 12, "color": INK},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "margin": {"l": 10, "r": 16, "t": 28, "b": 10},
+        "hovermode": "closest",
+        "hoverlabel": {"namelength": -1},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "tracegroupgap": 0},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+    }
+}
+
+
+class Style(NamedTuple):
+    """How one series is drawn. Variants of a solver share its colour, and differ in the rest."""
+
+    name: str
+    solver: str
+    colour: str
+    dash: str = "solid"
+    symbol: str = "circle"
+
+
+def plot_config(name: str) -> dict[str, Any]:
+    """Only these buttons, none of which leads to another host."""
+    return {
+        "displaylogo": False,
+        "responsive": True,
+        "showTips": False,
+        "modeBarButtons": [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
+        "toImageButtonOptions": {"format": "svg", "filename": name},
+    }
+
+
+def plain(text: str) -> str:
+    """Text that Plotly shows as it is, and reads neither as HTML nor as TeX."""
+    return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def faded(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+_colours: WeakKeyDictionary[Folder, dict[str, str]] = WeakKeyDictionary()
+
+
+def colours(folder: Folder) -> dict[str, str]:
+    """Each solver's colour, whatever is filtered out. A user's takes one that its rivals lack."""
+    if folder not in _colours:
+        rivals = defaultdict(set)
+        for cell in folder.cells:
+            rivals[cell.kind].add(cell.solver)
+        found = {s: _SHIPPED[s] for solvers in rivals.values() for s in solvers & _SHIPPED.keys()}
+        for _, solvers in sorted(rivals.items()):
+            uses = Counter(found[solver] for solver in solvers & found.keys())
+            for solver in sorted(solvers - found.keys()):
+                first = zlib.crc32(solver.encode()) % len(PALETTE)
+                found[solver] = min(PALETTE[first:] + PALETTE[:first], key=uses.__getitem__)
+                uses[found[solver]] += 1
+        _colours[folder] = found
+    return _colours[folder]
+
+
+def styles(folder: Folder, series: Iterable[tuple[str, str]]) -> list[Style]:
+    """A style for each (name, solver) of one figure."""
+    seen: Counter[str] = Counter()
+    found = []
+    for name, solver in series:
+        colour = colours(folder)[solver]
+        dash = _DASHES[seen[colour] % len(_DASHES)]
+        # Shapes tell solvers apart in grey print, and where one line hides another.
+        symbol = _SYMBOLS[(PALETTE.index(colour) + seen[colour]) % len(_SYMBOLS)]
+        found.append(Style(name, solver, colour, dash, symbol))
+        seen[colour] += 1
+    return found
