@@ -30,7 +30,7 @@ def test_pomcp_listens_at_an_even_belief_and_opens_when_nearly_sure():
 def test_pomcp_is_worth_at_least_17_on_tiger():
     """The rewards that its beliefs lead it to expect vary far less than the real ones."""
     model = tiger()
-    steps = run_trial(model, Pomcp(), seed=0, episodes=120, keep_beliefs=True).steps
+    steps = run_trial(model, Pomcp(), seed=0, episodes=300, keep_beliefs=True).steps
     expected = (steps["belief"] * model.mdp.rewards.T[steps["action"]]).sum(axis=1)
     returns = np.bincount(steps["episode"], expected * 0.95 ** steps["step"])
     error = returns.std() / np.sqrt(len(returns))

@@ -135,7 +135,7 @@ def _value(player: PomcpPlayer, edge: Any, per_visit: float) -> float:
 
 @helper
 def _select(player: PomcpPlayer, history: Any) -> float:
-    """Set a history's next action. Returns the best value among those tried.
+    """Set a history's next action. Returns the best value among those with a prior or a visit.
 
     Doing this after a simulation, and not during the next, lets all its levels overlap.
     """
@@ -143,6 +143,7 @@ def _select(player: PomcpPlayer, history: Any) -> float:
     per_visit = player.factors[node["visits"], _INVERSE]
     # Above 0 even with no exploration, so that untried actions still win.
     bonus = max(player.cucb * player.factors[node["visits"], _ROOT_LOG], 1e-90)
+    unknown = 0.0 if len(player.advantages) else _UNTRIED
     chosen, best_score, best_value = 0, -np.inf, -np.inf
     for action in range(player.tables.n_actions):
         edge = player.tree.edges[history, action]
@@ -150,7 +151,7 @@ def _select(player: PomcpPlayer, history: Any) -> float:
         score = value + bonus * player.factors[edge["visits"], _DOUBT]
         chosen += (action - chosen) & -np.int64(score > best_score)
         best_score = max(best_score, score)
-        best_value = max(best_value, value - _UNTRIED * (edge["visits"] == 0))
+        best_value = max(best_value, value - unknown * (edge["visits"] == 0))
     node["next"] = chosen
     return best_value
 
