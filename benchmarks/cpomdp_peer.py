@@ -1,7 +1,7 @@
-"""One of our problems as cpomdp's chunked search."""
+"""One of our problems as cpomdp's objects."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import cpomdp
 import jax.numpy as jnp
@@ -26,8 +26,31 @@ def _sensor(sensor: Sensor) -> Any:
     return cpomdp.FixedSensor(sensor.matrix, observation_noise=sensor.noise)
 
 
+class Theirs(NamedTuple):
+    """`backend` is their filter, which holds the model."""
+
+    backend: Any
+    belief: Any
+    preference: Any
+    actions: Any
+    info_node: Any
+
+    def search(self, horizon: int, kind: Any = ChunkedEFESearch) -> Any:
+        if isinstance(self.backend, cpomdp.KalmanBackend):
+            return kind(self.backend.model, self.actions, horizon=horizon)
+        return kind.over_backend(
+            self.backend, self.actions, info_node=self.info_node, horizon=horizon
+        )
+
+
 def cpomdp_search(problem: EfeProblem, horizon: int) -> Callable[[], float]:
-    """A function that runs the search and returns the best score."""
+    """A function that runs the chunked search and returns the best score."""
+    theirs = as_cpomdp(problem)
+    search = theirs.search(horizon)
+    return lambda: float(search.evaluate(theirs.belief, theirs.preference).best_g)
+
+
+def as_cpomdp(problem: EfeProblem) -> Theirs:
     model = problem.model
     belief = cpomdp.Belief(problem.belief.mean, problem.belief.cov)
     preference = cpomdp.Preference(problem.preference.target, problem.preference.precision)
@@ -46,10 +69,11 @@ def cpomdp_search(problem: EfeProblem, horizon: int) -> Callable[[], float]:
             for node in model.nodes
         ]
         backend = cpomdp.CouplingGraphBackend(
-            graph, transitions, prior=belief, control_matrix=model.control
-        )
-        search = ChunkedEFESearch.over_backend(
-            backend, actions, info_node=model.info_nodes, horizon=horizon
+            graph,
+            transitions,
+            prior=belief,
+            control_matrix=model.control,
+            partition=model.partition,
         )
     else:
         noise = model.dynamics_noise
@@ -65,5 +89,5 @@ def cpomdp_search(problem: EfeProblem, horizon: int) -> Callable[[], float]:
             observation_model=_sensor(model.sensor),
             **process,
         )
-        search = ChunkedEFESearch(flat, actions, horizon=horizon)
-    return lambda: float(search.evaluate(belief, preference).best_g)
+        backend = cpomdp.KalmanBackend(flat)
+    return Theirs(backend, belief, preference, actions, getattr(model, "info_nodes", None))

@@ -6,6 +6,7 @@ from plansweep.errors import (
     ImpossibleObservationError,
     IncompleteEnumerationError,
     InputError,
+    NoPlanError,
     StoreError,
     UnboundedError,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "ImpossibleObservationError",
     "IncompleteEnumerationError",
     "InputError",
+    "NoPlanError",
     "Results",
     "StoreError",
     "UnboundedError",

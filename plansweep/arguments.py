@@ -62,3 +62,15 @@ def run_parser() -> argparse.ArgumentParser:
     add("--resolve", action="store_true", help="with --cfg: resolve interpolations")
     add("--package", "-p", metavar="KEY", help="with --cfg: show only this part")
     return parser
+
+
+def check_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="plansweep check",
+        description="Test each cell of a run for errors, invalid actions, results that a seed does "
+        "not fix, state that leaks between trials, and changes to the model. Nothing is stored.",
+    )
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for `run`")
+    parser.add_argument("--multirun", "-m", action="store_true", help=argparse.SUPPRESS)
+    add_config_dir(parser)
+    return parser

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
-from plansweep.arguments import add_command, add_config_dir, run_parser
+from plansweep.arguments import add_command, add_config_dir, check_parser, run_parser
 from plansweep.dashboards import commands as dashboard_commands
 from plansweep.errors import ClusterError, InputError, StoreError
 from plansweep.platform.interrupts import prompt_interrupts
@@ -38,6 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     command = partial(add_command, commands)
     command("run", "run a search or a sweep, or resume one")
+    command("check", "test a solver or a problem of your own")
     add_config_dir(command("list", "list the configs and their parameters"))
     command("status", "show what is done, failed and left in a folder", reads_results=True)
     add_config_dir(command("verify", "recheck the certificates in a folder", reads_results=True))
@@ -58,6 +59,12 @@ def _dispatch(argv: list[str]) -> bool:
         with prompt_interrupts(EXIT_INTERRUPTED):
             outcome = launch(options, argv[1:])
         return outcome is None or outcome.succeeded
+    if argv[:1] == ["check"]:
+        options = check_parser().parse_intermixed_args(argv[1:])
+        from plansweep.sweeps.check import check
+        from plansweep.sweeps.launch import sweep
+
+        return sweep(options, check)
     options = _parser().parse_args(argv)
     if "handler" in options:
         return options.handler(options)

@@ -23,3 +23,7 @@ class UnboundedError(InputError):
 
 class ImpossibleObservationError(ValueError):
     """No state that a belief allows can give the observation that it is to be updated with."""
+
+
+class NoPlanError(RuntimeError):
+    """A selector was asked for an action, but no plan has a finite score."""

@@ -21,5 +21,7 @@ def function_digest(function: Callable[..., Any], *arguments: Any) -> str:
     import jax
 
     with jax.enable_x64(True):
-        program = jax.jit(lambda *values: function(*values)).lower(*arguments)
+        traced = jax.jit(lambda *values: function(*values)).trace(*arguments)
+        # For one platform, so that a driver and a worker with a GPU agree.
+        program = traced.lower(lowering_platforms=("cpu",))
     return hash_bytes(program.as_text().encode())

@@ -30,3 +30,9 @@ def words(seed: int, count: int) -> Any:
 
 def uniforms(seed: int, count: int) -> Floats:
     return to_uniform(words(seed, count))
+
+
+def normals(seed: int, count: int) -> Floats:
+    """Standard normal numbers, by Box and Muller's method."""
+    radius, angle = uniforms(seed, 2 * count).reshape(count, 2).T
+    return np.sqrt(-2 * np.log1p(-radius)) * np.cos(2 * np.pi * angle)

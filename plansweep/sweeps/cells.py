@@ -1,6 +1,9 @@
 """A cell: one resolved problem and solver, their identity, and the objects that they build."""
 
+import copy
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +12,7 @@ from typing import Any
 from plansweep.digest import digest, hash_bytes
 from plansweep.errors import InputError
 from plansweep.problems.checks import read_bytes
-from plansweep.sweeps.targets import resolve
+from plansweep.sweeps.targets import located, resolve
 
 MAX_INPUT_BYTES = 2**30
 FILE_KEYS = ("path", "scenario")
@@ -60,11 +63,26 @@ class Part:
         except TypeError as error:
             raise InputError(f"{self}: {error}.") from None
         try:
-            return function(**self.params)
+            with users_faults(self):
+                # A copy, so that a function which changes its arguments cannot change the cell.
+                return function(**copy.deepcopy(self.params))
         except InputError as error:
-            subject = str(error).split()[0].split("[")[0]
+            subject = str(error).partition(" ")[0].split("[")[0]
             prefix = f"{self.group}." if subject in self.params else f"{self}: "
-            raise InputError(f"{prefix}{error}") from None
+            raise InputError(f"{prefix}{error}") from error.__cause__
+
+
+@contextmanager
+def users_faults(*parts: Part) -> Iterator[None]:
+    """What a user's own code raises while a run is being checked is bad input."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if all(part.target.startswith("plansweep.") for part in parts):
+            raise
+        raise InputError(located(error)) from error
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from plansweep.errors import InputError
 from plansweep.sweeps.cells import FILE_KEYS
-from plansweep.sweeps.folders import config_folders
+from plansweep.sweeps.folders import config_folders, module_folders
+from plansweep.sweeps.targets import import_from
 
 CONFIG_NAME = "config"
 
@@ -35,8 +36,9 @@ class Config(NamedTuple):
 
 
 def config_loader(config_dir: str | None = None) -> ConfigLoader:
-    """The packaged configs, and those of a user's folder."""
+    """The packaged configs, and those of a user's folder, whose modules become importable."""
     setup_globals()
+    import_from(module_folders(config_dir))
     search_path = create_config_search_path("pkg://plansweep.conf")
     for folder in config_folders(config_dir)[1:]:
         search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))

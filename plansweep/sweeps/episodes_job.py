@@ -60,7 +60,7 @@ class EpisodesJob(TrialsJob):
         from plansweep.solvers.ssp import run_trial
 
         def run(seed: int) -> Row:
-            evaluator = self._source.derived(_evaluator, seed if self._per_seed else None)
+            evaluator = self.source.derived(_evaluator, seed if self._per_seed else None)
             trial = run_trial(evaluator, self.fresh_solver(), seed=seed, **self.cell.settings)
             facts, episodes, final = evaluator.facts, trial.episodes, trial.final
             return {

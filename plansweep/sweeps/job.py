@@ -26,6 +26,7 @@ class SweepJob(ABC):
     settings: ClassVar[tuple[tuple[str, Any], ...]] = ()
 
     cell: Cell
+    source: Source
     units: Sequence[int]
 
     @abstractmethod

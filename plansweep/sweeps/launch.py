@@ -3,6 +3,7 @@
 import shlex
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
@@ -14,6 +15,8 @@ from plansweep.sweeps.plan import Plan, make_plan
 from plansweep.sweeps.runner import Outcome, execute, rehearse
 from plansweep.sweeps.sources import forget_problems
 
+Result = TypeVar("Result")
+
 
 def launch(
     options: Namespace,
@@ -21,10 +24,9 @@ def launch(
     execute: Callable[[Plan, str], Outcome] = execute,
 ) -> Outcome | None:
     """Do what `options`, parsed from `arguments`, ask. Only a real run has an outcome."""
-    composer = Composer(config_loader(options.config_dir))
-    overrides = [composer.parse(text) for text in options.overrides]
-    texts = [str(override.input_line) for override in overrides]
     if options.cfg:
+        composer = Composer(config_loader(options.config_dir))
+        texts = [str(composer.parse(text).input_line) for text in options.overrides]
         with explained():
             hydra = Hydra("plansweep", composer.loader)
             hydra.show_cfg(CONFIG_NAME, texts, options.cfg, options.package, options.resolve)
@@ -37,6 +39,14 @@ def launch(
             return None
         return execute(plan, shlex.join(["plansweep", "run", *arguments]))
 
+    return sweep(options, task)
+
+
+def sweep(options: Namespace, task: Callable[[list[Config]], Result]) -> Result:
+    """Give `task` the config of every cell that the overrides describe."""
+    composer = Composer(config_loader(options.config_dir))
+    overrides = [composer.parse(text) for text in options.overrides]
+    texts = [str(override.input_line) for override in overrides]
     # Hydra would apply every unswept override here, and so refuse `solver=a,b solver.x=1`
     # because the default solver has no `x`. The sweeper needs only these.
     master = composer.load(

@@ -8,7 +8,8 @@ from typing import Any
 from plansweep.errors import InputError
 from plansweep.problems.pomdp import Pomdp
 from plansweep.solvers.mdp import Solver
-from plansweep.sweeps.cells import Cell, InputFile, Part
+from plansweep.sweeps.agent_job import AgentJob
+from plansweep.sweeps.cells import Cell, InputFile, Part, users_faults
 from plansweep.sweeps.cluster import Cluster
 from plansweep.sweeps.configs import Config
 from plansweep.sweeps.episodes_job import EpisodesJob
@@ -19,7 +20,7 @@ from plansweep.sweeps.solve_job import SolveJob
 from plansweep.sweeps.sources import Source
 from plansweep.sweeps.targets import own_version, target_version
 
-KINDS: tuple[type[SweepJob], ...] = (SearchJob, EpisodesJob, SolveJob, PomdpJob)
+KINDS: tuple[type[SweepJob], ...] = (SearchJob, EpisodesJob, SolveJob, PomdpJob, AgentJob)
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def make_jobs(configs: list[Config]) -> tuple[list[SweepJob], list[InputFile]]:
             problem_code=kind_code(("plansweep.problems", *kind.code)) + problem_code,
             solver_code=solver_code,
         )
-        job = kind(cell, source, method, values)
+        with users_faults(problem, solver):
+            job = kind(cell, source, method, values)
         if (first := jobs.setdefault(job.id, job)).units != job.units:
             first.units = sorted({*first.units, *job.units})
     return list(jobs.values()), list(files.values())
@@ -83,7 +85,12 @@ def _kind_of(problem: Part, model: object, solver: Part, method: object) -> type
             return kind
     needs = next((kind.needs for kind in KINDS if kind.takes_solver(method)), None)
     if needs is None:
-        raise InputError(f"{solver} builds a {type(method).__name__}, which is not a solver.")
+        raise InputError(
+            f"{solver} builds a {type(method).__name__}, which is not a solver: a learner has "
+            "a method start(setup), and a POMDP planner has player(setup)."
+        )
+    if not any(kind.takes_problem(model) for kind in KINDS):
+        raise InputError(f"{problem} builds a {type(model).__name__}, which is not a model.")
     way_out = "See `plansweep list`."
     if (
         isinstance(model, Pomdp)

@@ -52,8 +52,8 @@ class PomdpJob(TrialsJob):
     def prepare(self) -> Callable[[int], Row]:
         from plansweep.solvers.pomdp import Evaluator, run_trial
 
-        evaluator = self._source.derived(Evaluator)
-        facts = evaluator.facts | self._source.derived(_description)
+        evaluator = self.source.derived(Evaluator)
+        facts = evaluator.facts | self.source.derived(_description)
 
         def run(seed: int) -> Row:
             trial = run_trial(evaluator, self.fresh_solver(), seed=seed, **self.cell.settings)

@@ -9,17 +9,18 @@ from typing import Any, Self
 import pyarrow.compute as pc
 
 from plansweep.digest import digest
-from plansweep.errors import IncompleteEnumerationError, InputError
+from plansweep.errors import IncompleteEnumerationError
 from plansweep.platform.store import Store
 from plansweep.platform.tables import OK, Row
 from plansweep.problems.gaussian import EfeProblem
-from plansweep.solvers.efe import EfeSettings, plan_terms
-from plansweep.solvers.efe.layout import EfeLayout, pack_query
-from plansweep.solvers.enumeration import SearchSpace, Shard, certify
+from plansweep.problems.objective import StepProblem
+from plansweep.solvers.efe import EfeSettings
+from plansweep.solvers.enumeration import Shard, certify
 from plansweep.solvers.enumeration.tiling import Tiling
 from plansweep.sweeps.cells import Cell
 from plansweep.sweeps.job import SweepJob
 from plansweep.sweeps.schemas import SEARCHES, SHARDS
+from plansweep.sweeps.searchable import Searchable, searchable
 from plansweep.sweeps.sources import Source
 
 # Short enough to lose little in a crash. Long searches take the longer, to keep their rows few.
@@ -31,7 +32,7 @@ class SearchJob(SweepJob):
     """A unit is the start of a block range. Blocks never depend on the workers."""
 
     kind, noun, table = "search", "plans", SHARDS
-    needs = "a Gaussian problem, such as cue_maze or efe_file"
+    needs = "a Gaussian problem, such as cue_maze or efe_file, or a StepProblem"
     code = (
         __name__,
         "plansweep.solvers.efe",
@@ -41,21 +42,21 @@ class SearchJob(SweepJob):
     def __init__(
         self, cell: Cell, source: Source, solver: EfeSettings, config: dict[str, Any]
     ) -> None:
-        self.cell, self._problem = cell, source.problem()
-        try:
-            self._space, self._tiling = lay_out(self._problem, solver.horizon)
-        except InputError as error:
-            raise InputError(f"solver.{error}") from None
+        self.cell, self.source = cell, source.for_workers()
+        self._space, self._tiling = (search := self._search(solver.horizon)).space, search.tiling
         self._block_size = solver.block_size or _default_block_size(self._tiling)
         self.units = range(0, self._tiling.policies, self._block_size)
 
     @staticmethod
     def takes_problem(problem: object) -> bool:
-        return isinstance(problem, EfeProblem)
+        return isinstance(problem, EfeProblem | StepProblem)
 
     @staticmethod
     def takes_solver(solver: object) -> bool:
         return isinstance(solver, EfeSettings)
+
+    def _search(self, horizon: int) -> Searchable:
+        return self.source.derived(searchable, horizon)
 
     def weight(self, unit: int) -> int:
         return min(self._block_size, self._tiling.policies - unit)
@@ -76,16 +77,12 @@ class SearchJob(SweepJob):
         return {"search_id": self.id} | empty._asdict()
 
     def prepare(self) -> Callable[[int], Row]:
-        from plansweep.solvers.efe import EfeSearch
-
-        problem = self._problem
-        search = EfeSearch(problem.model, problem.actions, self._space.horizon)
-        search.shard(problem.belief, problem.preference, 0, 1)  # Keeps compiling out of `seconds`.
+        shard_of = self._search(self._space.horizon).scorer()
+        shard_of(0, 1)  # Keeps compiling out of `seconds`.
 
         def score(start: int) -> Row:
             began = time.perf_counter()
-            stop = start + self.weight(start)
-            shard = search.shard(problem.belief, problem.preference, start, stop)
+            shard = shard_of(start, start + self.weight(start))
             return shard._asdict() | {"seconds": time.perf_counter() - began}
 
         return score
@@ -96,18 +93,13 @@ class SearchJob(SweepJob):
         rows, faults = [], []
         for job in jobs:
             try:
-                row = search_row(job._problem, job._space, shards[job.id])
+                row = search_row(job._search(job._space.horizon), shards[job.id])
             except IncompleteEnumerationError as error:
                 faults.append(f"Search {job.id}: {error}")
                 continue
             rows.append(row | job.names() | {"search_id": job.id, "run_id": run_id})
         store.commit(SEARCHES, rows)
         return faults
-
-
-def lay_out(problem: EfeProblem, horizon: int) -> tuple[SearchSpace, Tiling]:
-    layout = EfeLayout(problem.model.joint(), problem.actions, horizon)
-    return layout.space(pack_query(problem.belief, problem.preference)), layout.tiling
 
 
 def _default_block_size(tiling: Tiling) -> int:
@@ -131,11 +123,11 @@ def as_shard(row: Row) -> Shard:
     return Shard._make(row[field] for field in Shard._fields)
 
 
-def search_row(problem: EfeProblem, space: SearchSpace, rows: list[Row]) -> Row:
+def search_row(search: Searchable, rows: list[Row]) -> Row:
     """Certify stored shards, and give the columns of `searches` that follow from them."""
     shards = [as_shard(row) for row in rows]
-    result = certify(space, shards)
-    certificate, terms = result.certificate, plan_terms(problem, result.best_policy)
+    result = certify(search.space, shards)
+    certificate = result.certificate
     return {
         "horizon": certificate.horizon,
         "n_actions": certificate.n_actions,
@@ -145,8 +137,7 @@ def search_row(problem: EfeProblem, space: SearchSpace, rows: list[Row]) -> Row:
         "runner_up_g": result.runner_up_g,
         "margin": result.margin,
         "best_policy": result.best_policy.tolist(),
-        "pragmatic": terms.pragmatic.tolist(),
-        "epistemic": terms.epistemic.tolist(),
+        **search.columns(result.best_policy),
         "warrant": certificate.warrant,
         "action_version": certificate.action_version,
         "fingerprint": certificate.fingerprint,

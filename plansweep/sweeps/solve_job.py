@@ -36,7 +36,7 @@ class SolveJob(SweepJob):
         except InputError as error:
             raise InputError(f"solver.{error}") from None
         self.cell, self.units = cell, range(1)
-        self._source, self._solver = source.for_workers(), solver
+        self.source, self._solver = source.for_workers(), solver
 
     @staticmethod
     def takes_problem(problem: object) -> bool:
@@ -54,7 +54,7 @@ class SolveJob(SweepJob):
         from plansweep.solvers.kernels import running_seconds
 
         def solve(unit: int) -> Row:
-            mdp = self._source.derived(_as_mdp)
+            mdp = self.source.derived(_as_mdp)
             began = running_seconds()
             solution = self._solver.solve(mdp)
             seconds = running_seconds() - began

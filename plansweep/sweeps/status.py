@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from plansweep.platform.store import Store
 from plansweep.platform.tables import OK, Row
+from plansweep.sweeps.agent_summary import show_agents
 from plansweep.sweeps.episodes_summary import show_learners
 from plansweep.sweeps.job import stored_units, units_text
 from plansweep.sweeps.labels import labels, parameters
@@ -22,6 +23,7 @@ _KINDS = {
     "episodes": (TRIALS, show_learners),
     "solve": (SOLUTIONS, show_solutions),
     "pomdp": (TRIALS, show_planners),
+    "agent": (TRIALS, show_agents),
 }
 _FAILURES_SHOWN = 5
 

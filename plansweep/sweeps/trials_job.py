@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from plansweep.errors import InputError
 from plansweep.platform.tables import Row
 from plansweep.problems.checks import integer
@@ -23,7 +25,7 @@ class TrialsJob(SweepJob):
     def __init__(self, cell: Cell, source: Source, solver: Any, config: dict[str, Any]) -> None:
         self.cell, self.units = cell, _seeds(config.get("seeds"))
         self._episodes = integer("episodes", cell.settings["episodes"], least=1, most=MAX_EPISODES)
-        self._source = source.for_workers()
+        self.source = source.for_workers()
         self._told = None if (told := getattr(solver, "told", None)) is None else str(told)
 
     def problem_id(self, seed: int) -> str:
@@ -50,12 +52,11 @@ class TrialsJob(SweepJob):
 
 def totals(episodes: Any, *summed: str) -> Row:
     """What a trial's row says of its episodes."""
-    counts = ((episodes["outcome"] == name).sum() for name in OUTCOMES)
-    return {
-        "mean_cost": float(episodes["cost"].mean()),
-        **{name: int(episodes[name].sum()) for name in ("steps", *summed)},
-        **dict(zip(("goals", "crashes", "timeouts"), map(int, counts), strict=True)),
-    }
+    row = {name: int(episodes[name].sum()) for name in ("steps", *summed)}
+    if "outcome" in episodes.dtype.names:
+        for name, outcome in zip(("goals", "crashes", "timeouts"), OUTCOMES, strict=True):
+            row[name] = int(np.count_nonzero(episodes["outcome"] == outcome))
+    return row | {"mean_cost": float(episodes["cost"].mean())}
 
 
 def _seeds(value: object) -> Sequence[int]:

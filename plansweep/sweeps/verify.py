@@ -8,13 +8,12 @@ import numpy as np
 from plansweep.errors import IncompleteEnumerationError, InputError
 from plansweep.platform.store import Store
 from plansweep.platform.tables import Row
-from plansweep.problems.gaussian import EfeProblem
-from plansweep.solvers.efe import plan_terms
 from plansweep.solvers.enumeration import Shard
 from plansweep.sweeps.cells import Part
 from plansweep.sweeps.configs import Composer, config_loader
 from plansweep.sweeps.schemas import CELLS, SEARCHES
-from plansweep.sweeps.search_job import as_shard, lay_out, search_row, stored_shards
+from plansweep.sweeps.search_job import as_shard, search_row, stored_shards
+from plansweep.sweeps.searchable import Searchable, searchable
 from plansweep.sweeps.stored_cells import stored_node
 from plansweep.sweeps.terminal import say
 
@@ -57,12 +56,11 @@ def _faults(composer: Composer, store: Store, cell: Row, search: Row, rows: list
     if any(row[field] is None for row in rows for field in Shard._fields):
         return ["a shard has an empty value"]
     try:
-        problem = part.build()
-        space, _ = lay_out(problem, json.loads(cell["config"])["solver"]["horizon"])
-        merged = search_row(problem, space, rows)
+        problem = searchable(part.build(), json.loads(cell["config"])["solver"]["horizon"])
+        merged = search_row(problem, rows)
     except (InputError, IncompleteEnumerationError) as error:
         return [str(error)]
-    faults = [fault for row in rows for fault in _rescore(problem, space.horizon, as_shard(row))]
+    faults = [fault for row in rows for fault in _rescore(problem, as_shard(row))]
     merged["problem"] = cell["problem"]
     del merged["seconds"]
     return faults + [
@@ -72,19 +70,20 @@ def _faults(composer: Composer, store: Store, cell: Row, search: Row, rows: list
     ]
 
 
-def _rescore(problem: EfeProblem, horizon: int, shard: Shard) -> list[str]:
+def _rescore(problem: Searchable, shard: Shard) -> list[str]:
+    actions, horizon, _ = problem.space
     faults = []
     for index, g in (shard.best_index, shard.best_g), (shard.runner_up_index, shard.runner_up_g):
         if index >= 0:
-            terms = plan_terms(problem, problem.actions.decode(index, horizon))
+            terms = problem.terms(actions.decode(index, horizon))
             # A score can be a small difference of large terms, whose size bounds its rounding.
-            if not abs(terms.g - g) <= TOLERANCE * np.abs(terms).sum():
+            if not abs(terms.sum() - g) <= TOLERANCE * np.abs(terms).sum():
                 faults.append(
                     f"[{shard.start}, {shard.stop}) scores plan {index} as {g!r}, "
-                    f"but the plain scorer gives {terms.g!r}"
+                    f"but the plain scorer gives {float(terms.sum())!r}"
                 )
     if shard.best_index < 0:
-        first = plan_terms(problem, problem.actions.decode(shard.start, horizon)).g
+        first = problem.terms(actions.decode(shard.start, horizon)).sum()
         if np.isfinite(first):
             faults.append(f"[{shard.start}, {shard.stop}) has no winner, but a plan scores {first}")
     return faults

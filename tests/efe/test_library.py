@@ -14,7 +14,7 @@ from plansweep import IncompleteEnumerationError, InputError
 from plansweep.problems.gaussian import ActionSet, Belief, FlatModel, Preference, Sensor, cue_maze
 from plansweep.solvers.efe import EfeSearch
 from plansweep.solvers.efe.logarithm import log_ratio
-from plansweep.solvers.enumeration import certify
+from plansweep.solvers.enumeration import Search, certify
 
 from support import bits, efe_problem
 
@@ -162,3 +162,13 @@ def test_logarithm_across_its_whole_interval():
 @pytest.mark.parametrize("bad", [0.0, -1.0, np.nan])
 def test_logarithm_of_a_bad_factor_is_nan(bad):
     assert np.isnan(compiled_log_ratio(np.array([1, bad, bad, 1, 1, 1.0])))
+
+
+@pytest.mark.parametrize(("n_actions", "horizon"), [(2, 2), (2, 3), (3, 3), (2, 5)])
+def test_the_tiniest_objectives_compile(n_actions, horizon):
+    def step(position, action):
+        return position + action[0], (position + action[0]) ** 2
+
+    actions = ActionSet(np.linspace(-1, 1, n_actions)[:, None], "v1")
+    result = Search(step, actions, horizon).evaluate(9.0)
+    assert result.best_g == sum((9 - t) ** 2 for t in range(1, horizon + 1))

@@ -8,3 +8,4 @@ cue_width: 1.2
 cue_noise: 0.02
 believed_goal: -3.0
 goal_precision: 0.6
+true_state: null

@@ -1,5 +1,7 @@
 """The cue task of cpomdp's authors, with their numbers."""
 
+from typing import Any
+
 import numpy as np
 
 from plansweep.problems.actions import ActionSet
@@ -21,6 +23,7 @@ def cue_maze(
     cue_noise: float = 0.02,
     believed_goal: float = -3.0,
     goal_precision: float = 0.6,
+    true_state: Any = None,
 ) -> EfeProblem:
     """An agent on a line, unsure where its goal is, with a cue that reveals it close by.
 
@@ -55,4 +58,5 @@ def cue_maze(
         actions=ActionSet(
             np.linspace(low, high, n_actions)[:, None], f"cue-{n_actions}[{low:g},{high:g}]-v1"
         ),
+        true_state=true_state,
     )

@@ -3,6 +3,7 @@
 import difflib
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -31,7 +32,7 @@ class _MisreadError(Exception):
         super().__init__(f"line {node.start_mark.line + 1}: {message}")
 
 
-def read_efe_file(path: str | PathLike[str]) -> EfeProblem:
+def read_efe_file(path: str | PathLike[str], *, true_state: Any = None) -> EfeProblem:
     """The problem in a YAML (or JSON) file: a graph if it has `nodes`, and otherwise flat."""
     content = read_bytes(path, MAX_FILE_BYTES)
     try:
@@ -39,12 +40,13 @@ def read_efe_file(path: str | PathLike[str]) -> EfeProblem:
         root = yaml.compose(content, yaml.CSafeLoader)
         if root is None:
             raise InputError("the file is empty.")
-        return _problem(root)
+        problem = _problem(root)
     except (_MisreadError, InputError) as error:
         raise InputError(f"{path}, {error}") from None
     except yaml.YAMLError as error:
         detail = " ".join(str(error).replace('in "<byte string>",', "at").split())
         raise InputError(f"{path} is not valid YAML: {detail}") from None
+    return problem if true_state is None else replace(problem, true_state=true_state)
 
 
 def _check_size(content: bytes) -> None:

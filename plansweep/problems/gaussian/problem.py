@@ -36,17 +36,24 @@ class Preference:
 
 @dataclass(frozen=True, eq=False)
 class EfeProblem:
-    """Everything that a search needs but its horizon."""
+    """Everything that a search needs but its horizon.
+
+    Attributes:
+        true_state: Where an agent's episodes really begin. By default it is drawn from the belief.
+    """
 
     model: FlatModel | GraphModel
     belief: Belief
     preference: Preference
     actions: ActionSet
+    true_state: Floats | None = None
 
     def __post_init__(self) -> None:
         joint = self.model.joint()
         check_actions(joint, self.actions)
         check_query(joint, self.belief, self.preference)
+        if self.true_state is not None:
+            assign(self, true_state=floats("true_state", self.true_state, len(joint.dynamics)))
 
 
 def check_actions(model: JointModel, actions: ActionSet) -> None:

@@ -10,9 +10,19 @@ from plansweep.solvers.enumeration.certificate import (
     Shard,
     certify,
 )
+from plansweep.solvers.enumeration.selectors import OpenLoop, RecedingHorizon
 
 if TYPE_CHECKING:
     from plansweep.solvers.enumeration.stepwise import Search
 
-__all__ = ["Certificate", "Search", "SearchResult", "SearchSpace", "Shard", "certify"]
+__all__ = [
+    "Certificate",
+    "OpenLoop",
+    "RecedingHorizon",
+    "Search",
+    "SearchResult",
+    "SearchSpace",
+    "Shard",
+    "certify",
+]
 __getattr__ = lazy_attributes(__name__, {"Search": ".stepwise"})

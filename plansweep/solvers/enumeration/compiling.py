@@ -54,8 +54,9 @@ def compiler_options(tiling: Tiling) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
     options: dict[str, Any] = {
-        # This pass would drop the barriers of `materialise` before fusion sees them.
-        "xla_disable_hlo_passes": "cse_barrier_expander",
+        # The first would drop the barriers of `materialise` before fusion sees them. The second
+        # compiles a tiny loop as one kernel, and aborts the process if it holds a barrier.
+        "xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting",
         "xla_cpu_prefer_vector_width": 512,
         "xla_cpu_parallel_codegen_split_count": 1,
     }

@@ -42,7 +42,7 @@ class Enumerator:
     """
 
     def __init__(self, objective: Objective, actions: np.ndarray, tiling: Tiling) -> None:
-        self._tiling = tiling
+        self.tiling = tiling
         with jax.ensure_compile_time_eval():
             leaves, self._structure = jax.tree.flatten(jax.device_put((objective, actions)))
             self._whole_range = jax.device_put(np.array([0, tiling.policies]))
@@ -52,7 +52,7 @@ class Enumerator:
         self, space: SearchSpace, inputs: Any, keep_scores: bool, max_policies: int | None
     ) -> SearchResult:
         """Score and certify every policy."""
-        policies = self._tiling.policies
+        policies = self.tiling.policies
         if keep_scores and max_policies is not None and policies > max_policies:
             raise InputError(
                 f"Keeping all {policies:,} scores takes {policies * 8 / 2**20:,.0f} MiB, and the "
@@ -67,13 +67,13 @@ class Enumerator:
 
     def shard(self, space: SearchSpace, inputs: Any, start: int, stop: int) -> Shard:
         """Score the policies [start, stop)."""
-        start = integer("start", start, most=self._tiling.policies - 1)
-        stop = integer("stop", stop, least=start + 1, most=self._tiling.policies)
+        start = integer("start", start, most=self.tiling.policies - 1)
+        stop = integer("stop", stop, least=start + 1, most=self.tiling.policies)
         return _shard(space, start, stop, self._call(False, inputs, np.array([start, stop]))[0])
 
     def _call(self, keep_scores: bool, inputs: Any, bounds: Any) -> tuple[Array, Array | None]:
         shape, arguments = (
-            (self._tiling, keep_scores, self._structure),
+            (self.tiling, keep_scores, self._structure),
             (self._leaves, inputs, bounds),
         )
         try:

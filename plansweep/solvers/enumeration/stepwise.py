@@ -16,7 +16,7 @@ from plansweep.problems.checks import is_traced
 from plansweep.problems.functions import function_digest
 from plansweep.solvers.enumeration.certificate import SearchResult, SearchSpace, Shard
 from plansweep.solvers.enumeration.enumerator import MAX_KEPT_SCORES, Enumerator
-from plansweep.solvers.enumeration.tiling import choose_tiling
+from plansweep.solvers.enumeration.tiling import Tiling, choose_tiling
 from plansweep.solvers.enumeration.walk import LaneStep
 
 Step: TypeAlias = Callable[[Any, Array], tuple[Any, Any]]
@@ -51,6 +51,9 @@ class Search:
     def space(self, state: Any) -> SearchSpace:
         """What the shards of a search from `state` must cover."""
         return self._prepare(state)[1]
+
+    def tiling(self, state: Any) -> Tiling:
+        return self._prepare(state)[0].tiling
 
     def _prepare(self, state: Any) -> tuple[Enumerator, SearchSpace, Any]:
         leaves, structure = jax.tree.flatten(state)

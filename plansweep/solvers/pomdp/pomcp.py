@@ -149,7 +149,7 @@ def _select(player: PomcpPlayer, history: Any) -> float:
         edge = player.tree.edges[history, action]
         value = _value(player, edge, per_visit)
         score = value + bonus * player.factors[edge["visits"], _DOUBT]
-        chosen += (action - chosen) & -np.int64(score > best_score)
+        chosen += (action - chosen) & -int(score > best_score)
         best_score = max(best_score, score)
         best_value = max(best_value, value - unknown * (edge["visits"] == 0))
     node["next"] = chosen
@@ -210,7 +210,7 @@ def _descend(player: PomcpPlayer, state: int, new: int) -> tuple[int, int]:
         _visit(player, np.uint64(history), state)
         if history == new:
             return length, state
-        action = np.int64(player.tree.histories[np.uint64(history)]["next"])
+        action: Any = np.int64(player.tree.histories[np.uint64(history)]["next"])
         state, seen, reward = model_step(player.tables, state, action, player.stream)
         step = player.tree.path[length]
         step["history"], step["action"] = history, action

@@ -98,7 +98,7 @@ def _alias_rows(starts: Indices, columns: Any, chances: Floats, longest: int, wi
         first, size = (row * width, width) if width else (start, length)
         for entry in range(size):
             shares[entry] = chances[start + entry] if entry < length else 0.0
-            own[entry] = columns[start + min(entry, length - 1)]
+            own[entry] = columns[start + entry if entry < length else start]
         fill_alias(own[:size], shares[:size], waiting, slots[first : first + size])
     return slots
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.problems.checks import integer, number
-from plansweep.problems.splitmix import MAX_SEED
+from plansweep.problems.splitmix import MAX_SEED, words
 from plansweep.problems.ssp.model import SspModel
 from plansweep.solvers.counters import COUNTERS, OUTCOMES, new_counters, read_counters
 from plansweep.solvers.ssp.episodes import run_episodes
@@ -16,7 +16,7 @@ from plansweep.solvers.ssp.evaluation import Evaluator, Outcome
 from plansweep.solvers.ssp.methods import MAX_EPISODES, Method
 from plansweep.solvers.ssp.oracle import Graph
 from plansweep.solvers.ssp.tables import Policy, Tables
-from plansweep.solvers.stream import new_stream
+from plansweep.solvers.stream import Stream, new_stream
 
 # Episodes run in stretches whose policies hold at most this many actions, which bounds memory.
 _STRETCH_ACTIONS = 2**21
@@ -32,7 +32,11 @@ _EPISODE_ROW = np.dtype(
 
 
 class Setup(NamedTuple):
-    """What a method is given to start a learner. It reports its work to `counters`."""
+    """What a method is given to start a learner. It reports its work to `counters`.
+
+    Attributes:
+        stream: The learner's own random numbers, apart from the environment's.
+    """
 
     model: SspModel
     tables: Tables
@@ -40,12 +44,14 @@ class Setup(NamedTuple):
     episodes: int
     seed: int
     counters: Any
+    stream: Stream
 
 
 def new_setup(evaluator: Evaluator, episodes: int, seed: int) -> Setup:
     episodes = integer("episodes", episodes, least=1, most=MAX_EPISODES)
     seed = integer("seed", seed, most=MAX_SEED)
-    return Setup(evaluator.model, evaluator.tables, evaluator.graph, episodes, seed, new_counters())
+    shared = evaluator.model, evaluator.tables, evaluator.graph
+    return Setup(*shared, episodes, seed, new_counters(), new_stream(words(seed, 1)[0]))
 
 
 def stretches(tables: Tables, episodes: int) -> list[range]:

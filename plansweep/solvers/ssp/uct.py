@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
-from plansweep.problems.splitmix import words
 from plansweep.solvers.kernels import Indices, helper, kernel
 from plansweep.solvers.ssp.episodes import Trajectory
 from plansweep.solvers.ssp.methods import Uct
@@ -166,7 +165,7 @@ def new_uct(method: Uct, setup: "Setup") -> UctLearner:
         tables=tables,
         counters=setup.counters,
         # The first word of the trial's stream is a point far from it in SplitMix64's cycle.
-        stream=new_stream(words(setup.seed, 1)[0] if method.seed is None else method.seed),
+        stream=setup.stream if method.seed is None else new_stream(method.seed),
         policy=np.zeros(tables.n_states, np.int16),
         q=np.zeros(len(tables.cost)),
         pair_counts=np.zeros(len(tables.cost)),
