@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -191,6 +191,56 @@ def traced() -> None:
     )
 
 
+def _step_seconds(peer: bool, horizon: int) -> tuple[float, float]:
+    """The best time for choosing an action, and for that with a filter update, as beliefs move."""
+    import jax
+    from cpomdp import enumeration
+
+    from benchmarks.cpomdp_peer import as_cpomdp
+    from plansweep.solvers.efe import EfeSearch, KalmanFilter
+    from plansweep.solvers.enumeration import RecedingHorizon
+
+    problem, compilations = cue_maze(), []
+    theirs, kalman = as_cpomdp(problem), KalmanFilter(problem.model)
+    modes = enumeration.ChunkedEFESearch, enumeration.EnumeratedEFESearch
+    # Their other mode is the faster on few plans, and can hang on many.
+    searches = [theirs.search(horizon, mode) for mode in modes[: 1 + (horizon < 7)]]
+    ours = RecedingHorizon(EfeSearch(problem.model, problem.actions, horizon))
+    selectors = list(map(enumeration.RecedingHorizonSelector, searches)) if peer else [ours]
+    side = theirs if peer else problem
+    beliefs, reading = [side.belief], np.array([0.3, -0.2])
+
+    def select(selector: Any) -> np.ndarray:
+        return np.asarray(selector.select(beliefs[-1], side.preference))
+
+    def step(selector: Any) -> None:
+        action, belief = select(selector), beliefs.pop()
+        if peer:
+            belief = theirs.backend.infer_states(reading, belief, action)
+        beliefs.append(belief if peer else kalman.update(belief, action, reading))
+        np.asarray(beliefs[-1].mean)
+
+    for selector in selectors:
+        step(selector)
+    jax.monitoring.register_event_duration_secs_listener(lambda *e, **_: compilations.append(e))
+    times = [min(best_seconds(partial(f, s)) for s in selectors) for f in (select, step)]
+    assert peer or not compilations
+    return times[0], times[1]
+
+
+def agents() -> None:
+    def row(horizon: int) -> list[str]:
+        ours, theirs = (on_one_core(_step_seconds, peer, horizon) for peer in (False, True))
+        pairs = zip(ours, theirs, strict=True)
+        return [
+            f"5^{horizon}",
+            *(f"{a * 1e3:.3f} / {b * 1e3:,.2f}: {b / a:,.0f}x" for a, b in pairs),
+        ]
+
+    headings = ["Plans", "Choosing an action, ms: plansweep / cpomdp", "With the filter's update"]
+    table(headings, map(row, (3, 5, 7)))
+
+
 def commands() -> None:
     peer_rate = measure(True, "cue 5", 7).rate
 
@@ -218,4 +268,4 @@ def commands() -> None:
 
 
 if __name__ == "__main__":
-    run_sections(kernel, small, traced, commands)
+    run_sections(kernel, small, traced, agents, commands)

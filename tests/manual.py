@@ -13,7 +13,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def follow(page, command):
-    """Save the blocks that name a file, and run the Python and shell ones, in the current folder."""
+    """Save the blocks that name a file, and run the other Python and shell ones."""
     blocks = re.findall(r"```(\w+) ?(.*?)\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert blocks
     for language, name, text in blocks:

@@ -175,7 +175,7 @@ def test_a_learner_run_never_imports_jax():
         ("seeds=1,2,3", "seeds=[1,2,3]"),
         ("seeds=[1,-2]", "each entry of seeds"),
         ("episodes=0", "episodes must be"),
-        ("study=nothing", "The choices are dora_risk"),
+        ("study=nothing", "The choices are cue_agents, dora_risk"),
     ],
 )
 def test_bad_input_is_named(cli, arguments, message):
