@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from plansweep import InputError
 from plansweep.digest import digest
 from plansweep.problems.ssp import gridworld, read_ssp_table, tabularise, warehouse
-from plansweep.problems.transition_table import read_transitions
+from plansweep.problems.transition_table import read_columns
 
 from support import DATA
 
@@ -191,7 +191,10 @@ ROWS = st.tuples(NAMES, NAMES, NAMES, st.floats(0.01, 0.99), st.floats(-1e9, 1e9
 def test_what_pandas_writes_is_read_back_exactly(rows, marks):
     frame = pd.DataFrame(rows, columns=FRAME.columns)
     frame.to_csv("any.csv", index=False, sep=marks[0], decimal=marks[1])
-    assert [row[:5] for row in read_transitions("any.csv", "cost")[0]] == rows
+    table = read_columns(Path("any.csv").read_bytes(), "any.csv", "cost")
+    states, actions = table.states, table.actions
+    read = zip(*table[:5], strict=True)
+    assert [(states[s], actions[a], states[to], p, cost) for s, a, to, p, cost in read] == rows
 
 
 @SCRATCH

@@ -1,12 +1,14 @@
 """A finite MDP from a table of transitions."""
 
-from collections.abc import Iterable
 from os import PathLike
+from typing import Any
+
+import numpy as np
 
 from plansweep.errors import InputError
-from plansweep.problems.episodic_table import Names, read_episodic_table
 from plansweep.problems.mdp.model import FLOAT32_SUM_TOLERANCE, SUM_TOLERANCE, FiniteMdp, RowError
 from plansweep.problems.mdp.sources import from_rows
+from plansweep.problems.transition_table import Names, by_first_appearance, read_transitions
 
 
 def read_mdp_table(
@@ -24,33 +26,33 @@ def read_mdp_table(
     of first appearance. `goal` and `crash` states end an episode and are worth 0. By default the
     start is the first state.
     """
-    rows, ends, is_float32 = read_episodic_table(path, "reward", start, goal, crash)
-    states = _numbering([*(row.state for row in rows), *ends])
-    actions = _numbering(row.action for row in rows)
-    columns = [
-        # A successor with no chance need not be a state.
-        (states[s], actions[a], states.get(to, 0), probability, reward)
-        for s, a, to, probability, reward, _ in rows
+    table, ends = read_transitions(path, "reward", start, goal, crash)
+    states, state_number = _numbering([*by_first_appearance(table.state), *ends], table.states)
+    actions, action_number = _numbering(by_first_appearance(table.action), table.actions)
+    state, action = state_number[table.state], action_number[table.action]
+    columns = state, action, state_number[table.next_state], table.probability, table.value
+    last = [
+        (state_number[end], 0, -1 if kind == "goal" else -2, 1, 0) for end, kind in ends.items()
     ]
-    columns += [(states[end], 0, -1 if kind == "goal" else -2, 1, 0) for end, kind in ends.items()]
     try:
         return from_rows(
-            *zip(*columns, strict=True),
-            start=0 if start is None else states[str(start)],
-            tolerance=FLOAT32_SUM_TOLERANCE if is_float32 else SUM_TOLERANCE,
+            *map(np.append, columns, np.array(last, int).reshape(-1, 5).T),
+            start=0 if start is None else states.index(str(start)),
+            tolerance=FLOAT32_SUM_TOLERANCE if table.is_float32 else SUM_TOLERANCE,
             horizon=horizon,
             gamma=gamma,
-            states=list(states),
-            actions=list(actions),
+            states=states,
+            actions=actions,
         )
     except RowError as error:
-        pair = divmod(int(error.pair), len(actions))
-        place = next(row.place for row, c in zip(rows, columns, strict=False) if c[:2] == pair)
-        raise InputError(f"{path}, {place}: {error}") from None
+        row = np.argmax(state * len(actions) + action == error.pair)
+        raise InputError(f"{path}, {table.place(row)}: {error}") from None
 
 
-def _numbering(names: Iterable[str]) -> dict[str, int]:
-    distinct = list(dict.fromkeys(names))
-    if all(name.removeprefix("-").isdecimal() for name in distinct):
-        distinct.sort(key=int)
-    return {name: number for number, name in enumerate(distinct)}
+def _numbering(codes: list[int], names: list[str]) -> tuple[list[str], Any]:
+    """The names in order, and each code's number. A successor with no chance may have none: 0."""
+    if all(names[code].removeprefix("-").isdecimal() for code in codes):
+        codes = sorted(codes, key=lambda code: int(names[code]))
+    numbers = np.zeros(len(names), np.int64)
+    numbers[codes] = np.arange(len(codes))
+    return [names[code] for code in codes], numbers

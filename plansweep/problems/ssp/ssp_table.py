@@ -1,12 +1,19 @@
 """A stochastic shortest path problem from a table of transitions."""
 
-from collections import defaultdict
 from os import PathLike
 
+import numpy as np
+
 from plansweep.errors import InputError
-from plansweep.problems.episodic_table import Names, read_episodic_table
 from plansweep.problems.ssp.model import SspModel
-from plansweep.problems.ssp.tabular import DEFAULT_HORIZON, check_outcomes, default_rules, explore
+from plansweep.problems.ssp.tabular import (
+    DEFAULT_HORIZON,
+    SUM_TOLERANCE,
+    check_outcomes,
+    default_rules,
+    explore,
+)
+from plansweep.problems.transition_table import Names, by_first_appearance, read_transitions
 
 
 def read_ssp_table(
@@ -29,27 +36,35 @@ def read_ssp_table(
     if start is None:
         raise InputError("start must name a state.")
     rules = default_rules(1.0, horizon, c_min, c_to, c_crash, cost_noise)
-    rows, kinds, _ = read_episodic_table(path, "cost", start, goal, crash)
-    outcomes: dict[tuple[str, str], list[tuple[str, float, float]]] = defaultdict(list)
-    places: dict[tuple[str, str], str] = {}
-    for row in rows:
-        pair = row.state, row.action
-        outcomes[pair].append((row.next_state, row.probability, row.value))
-        if row.probability and row.value < rules.c_min:
-            places[pair] = row.place
-        places.setdefault(pair, row.place)
-    for pair, results in outcomes.items():
+    table, ends = read_transitions(path, "cost", start, goal, crash)
+    names, n_actions = table.states, len(table.actions)
+    pairs, pair = np.unique(table.state * np.int64(n_actions) + table.action, return_inverse=True)
+    order = pair.argsort(kind="stable")
+    starts = [0, *np.bincount(pair).cumsum().tolist()]
+    reached = np.array(names, object)[table.next_state[order]].tolist()
+    rows = reached, table.probability[order].tolist(), table.value[order].tolist()
+    numbers = dict(zip(pairs.tolist(), range(len(pairs)), strict=True))
+    offsets = {name: code * n_actions for code, name in enumerate(names)}
+    actions = {table.actions[code]: code for code in by_first_appearance(table.action)}
+
+    def outcomes(state: str, action: str) -> list[tuple[str, float, float]]:
+        if (number := numbers.get(offsets[state] + actions[action])) is None:
+            return []
+        own = slice(starts[number], starts[number + 1])
+        return list(zip(rows[0][own], rows[1][own], rows[2][own], strict=True))
+
+    cheap = (table.probability != 0) & (table.value < rules.c_min)
+    leaky = np.abs(np.bincount(pair, table.probability) - 1)[pair] > SUM_TOLERANCE
+    for row in [wrong.argmax() for wrong in (cheap, leaky) if wrong.any()]:
+        state, action = names[table.state[row]], table.actions[table.action[row]]
         try:
-            check_outcomes(*pair, results, rules.c_min)
+            check_outcomes(state, action, outcomes(state, action), rules.c_min)
         except InputError as error:
-            raise InputError(f"{path}, {places[pair]}: {error}") from None
+            raise InputError(f"{path}, {table.place(row)}: {error}") from None
+    kinds = {names[code]: kind for code, kind in ends.items()}
     try:
         return explore(
-            str(start),
-            tuple(dict.fromkeys(row.action for row in rows)),
-            lambda *pair: outcomes.get(pair, ()),
-            lambda state: kinds.get(state, "ordinary"),
-            rules,
+            str(start), tuple(actions), outcomes, lambda s: kinds.get(s, "ordinary"), rules
         )
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

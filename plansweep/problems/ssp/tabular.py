@@ -80,9 +80,12 @@ def tabularise(
         given = transition(state, action)
         pairs = given.items() if isinstance(given, Mapping) else given
         if cost is not None:
-            return [(to, p, cost(state, action, to)) for to, p in pairs if p != 0]
-        charge = max(step_cost - expected_reward(state, action), rules.c_min)
-        return [(to, p, charge) for to, p in pairs]
+            results = [(to, p, cost(state, action, to)) for to, p in pairs if p != 0]
+        else:
+            charge = max(step_cost - expected_reward(state, action), rules.c_min)
+            results = [(to, p, charge) for to, p in pairs]
+        check_outcomes(state, action, results, rules.c_min)
+        return results
 
     return explore(start, actions, outcomes, classify or by_reward, rules, key)
 
@@ -134,7 +137,7 @@ def explore(
     rules: Rules,
     key: Callable[[Any], Hashable] | None = None,
 ) -> SspModel:
-    """Number the states breadth first. A pair with no outcomes is an action the state lacks."""
+    """Number the states breadth first. Outcomes are trusted, and none means no such action."""
     if not actions:
         raise InputError("actions must hold at least one action.")
     states: list[Any] = []
@@ -163,9 +166,7 @@ def explore(
     for index, state in enumerate(states):  # The list grows as successors are met.
         stored = len(pairs)
         for pair, action in enumerate(actions, index * len(actions)):
-            results = outcomes(state, action)
-            check_outcomes(state, action, results, rules.c_min)
-            for successor, probability, cost in results:
+            for successor, probability, cost in outcomes(state, action):
                 if probability:
                     pairs.append(pair)
                     successors.append(number_of(successor))

@@ -1,0 +1,145 @@
+"""Read named columns of a CSV or Parquet file as text, however it was saved or typed."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plansweep.errors import InputError
+from plansweep.problems.checks import decoded
+
+MAX_ROWS = 20_000_000
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN_LINES = 100
+_PARQUET_MAGIC = b"PAR1"
+# Few enough that Python's rows stay in the cache, and are gone before its collector looks at them.
+_ROWS_AT_ONCE = 500
+_TEXT = pa.large_string()
+
+
+class Cells(NamedTuple):
+    """The rows that are not empty.
+
+    Attributes:
+        place: Where a row stands in its file, such as `line 14`.
+        separator: A CSV file's.
+        float32: The columns that a Parquet file stores so.
+    """
+
+    columns: list[pa.Array]
+    place: Callable[[Any], str]
+    separator: str = ""
+    float32: Sequence[str] = ()
+
+
+def read_cells(content: bytes, path: Any, names: list[str]) -> Cells:
+    is_parquet = content.startswith(_PARQUET_MAGIC) or Path(path).suffix == ".parquet"
+    cells = (_parquet_cells if is_parquet else _csv_cells)(content, names)
+    filled: Any = np.array([pc.binary_length(column).to_numpy() > 0 for column in cells.columns])
+    rows = np.flatnonzero(filled.any(axis=0))
+    if not len(rows):
+        raise InputError("the table has a header but no rows.")
+    if len(gappy := rows[~filled.all(axis=0)[rows]]):
+        name = names[filled[:, gappy[0]].argmin()]
+        raise InputError(f"{cells.place(gappy[0])}: the {name} is missing.")
+    columns = [column.take(rows) for column in cells.columns]
+    return cells._replace(columns=columns, place=lambda row: cells.place(rows[row]))
+
+
+def _positions(header: Sequence[str], names: list[str]) -> list[int] | None:
+    """Where each column is, whatever its case and spacing, or None if one is absent."""
+    found = [re.sub(r"[\W_]", "", name.lower()) for name in header]
+    wanted = [name.replace("_", "") for name in names]
+    if not set(wanted) <= set(found):
+        return None
+    for name, column in zip(wanted, names, strict=True):
+        if found.count(name) > 1:
+            raise InputError(f"the header has the column {column} twice.")
+    return [found.index(name) for name in wanted]
+
+
+def _parquet_cells(content: bytes, names: list[str]) -> Cells:
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content))
+        header = file.schema_arrow.names
+        if (positions := _positions(header, names)) is None:
+            raise InputError(f"the columns must include {', '.join(names)}, but are {header}.")
+        if file.metadata.num_rows > MAX_ROWS:
+            raise InputError(f"the table is past the limit of {MAX_ROWS:,} rows.")
+        table = file.read([header[position] for position in positions]).rename_columns(names)
+        # By way of text, a float32 0.7 becomes the 0.7 that was meant.
+        texts = [column.cast(_TEXT).fill_null("").combine_chunks() for column in table.columns]
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"which cannot be read as Parquet: {error}") from None
+    float32 = [field.name for field in table.schema if field.type == pa.float32()]
+    return Cells(texts, lambda row: f"row {row + 1}", float32=float32)
+
+
+def _csv_cells(content: bytes, names: list[str]) -> Cells:
+    lines = io.StringIO(decoded(content), newline="")
+    try:
+        for number, line in enumerate(islice(lines, _HEADER_WITHIN_LINES), 1):
+            for separator in _SEPARATORS:
+                header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                if positions := _positions(header, names):
+                    body = _Body(lines, separator, header, number)
+                    return Cells(body.columns(positions), body.place, separator)
+    except csv.Error as error:
+        raise InputError(f"which cannot be read as CSV: {error}.") from None
+    raise InputError(f"no line is a header with the columns {', '.join(names)}.")
+
+
+class _Body:
+    """What follows the header, which is on line `header_line`."""
+
+    def __init__(
+        self, lines: io.StringIO, separator: str, header: list[str], header_line: int
+    ) -> None:
+        self._lines, self._first = lines, lines.tell()
+        self._separator, self._header, self._header_line = separator, header, header_line
+        self._width = max(i for i, name in enumerate(header) if name.strip()) + 1
+
+    def _reader(self) -> Any:
+        self._lines.seek(self._first)
+        return csv.reader(self._lines, delimiter=self._separator, skipinitialspace=True)
+
+    def place(self, row: int) -> str:
+        """A quoted cell may span lines, so they are counted by reading again."""
+        next(islice(reader := self._reader(), row, None))
+        return f"line {self._header_line + reader.line_num}"
+
+    def columns(self, positions: list[int]) -> list[pa.Array]:
+        reader, count = self._reader(), 0
+        parts: list[list[pa.Array]] = [[] for _ in positions]
+        while rows := list(islice(reader, _ROWS_AT_ONCE)):
+            if set(map(len, rows)) != {self._width} or self._header in rows:
+                rows = list(self._regular(rows, count))
+            columns = list(zip(*rows, strict=True))
+            for part, position in zip(parts, positions, strict=True):
+                part.append(pa.array(columns[position], _TEXT))
+            count += len(rows)
+        joined = (pa.chunked_array(part, _TEXT).combine_chunks() for part in parts)
+        return list(map(pc.utf8_trim_whitespace, joined))
+
+    def _regular(self, rows: list[list[str]], first: int) -> Iterator[list[str]]:
+        """Rows of the header's width. A comment or a repeated header becomes an empty one."""
+        width = self._width
+        for row, cells in enumerate(rows, first):
+            if any(map(str.strip, cells[width:])):
+                raise InputError(
+                    f"{self.place(row)}: there are more cells than the header's {width}. "
+                    f"A name or a number that holds {self._separator!r} needs quotes."
+                )
+            is_comment = len(cells) < width and "".join(cells).startswith("#")
+            kept = [] if is_comment or cells == self._header else cells[:width]
+            yield kept + [""] * (width - len(kept))

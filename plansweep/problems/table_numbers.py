@@ -1,0 +1,74 @@
+"""Read a table's numbers, with the decimal mark that its unambiguous ones show."""
+
+import math
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plansweep.errors import InputError
+from plansweep.problems.checks import Floats
+
+# For each mark, the numbers in which it could group thousands.
+_GROUPED = {
+    mark: re.compile(rf"^[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?$")
+    for mark, other in (".,", ",.")
+}
+_SPACED_THOUSANDS = re.compile(r"(?<=\d)\s(?=\d{3}(?!\d))")
+_PLAIN = r"^-?\d+([.,]\d+)?([eE][+-]?\d{1,2})?$"
+
+
+def read_numbers(
+    columns: dict[str, pa.Array], separator: str, place: Callable[[Any], str]
+) -> list[Floats]:
+    """The plain ones are read all together, and each other distinct text once."""
+    texts = pa.concat_arrays(list(columns.values()))
+
+    def where(function: Any, pattern: str) -> Any:
+        return function(texts, pattern).to_numpy(zero_copy_only=False)
+
+    grouped = {mark: where(pc.match_substring_regex, _GROUPED[mark].pattern) for mark in _GROUPED}
+    holds = {mark: where(pc.match_substring, mark) for mark in _GROUPED}
+    shown = {mark for mark in _GROUPED if (holds[mark] & ~grouped[mark]).any()}
+    if not shown and separator != ";" and not holds[","].any():
+        shown = {"."}
+
+    plain = where(pc.match_substring_regex, _PLAIN) & ~grouped["."] & ~grouped[","]
+    values = np.full(len(texts), np.nan)
+    values[plain] = pc.replace_substring(texts.filter(plain), ",", ".").cast(pa.float64())
+    others = np.flatnonzero(~np.isfinite(values))
+    encoded, parsed = texts.take(others).dictionary_encode(), []
+    codes = encoded.indices.to_numpy()
+    for code, text in enumerate(encoded.dictionary.to_pylist()):
+        try:
+            parsed.append(_parse_number(text, shown))
+        except ValueError as error:
+            column, row = divmod(others[np.argmax(codes == code)], len(texts) // len(columns))
+            message = f"{place(row)}: the {list(columns)[column]} {text!r} {error}"
+            raise InputError(message) from None
+    values[others] = np.array(parsed)[codes]
+    return np.split(values, len(columns))
+
+
+def _parse_number(text: str, decimal_marks: set[str]) -> float:
+    for mark, grouped in _GROUPED.items():
+        if grouped.fullmatch(text):
+            if len(decimal_marks) != 1:
+                raise ValueError(f"is ambiguous: {mark!r} could mark decimals or thousands.")
+            if mark not in decimal_marks:
+                text = text.replace(mark, "")
+    text = _SPACED_THOUSANDS.sub("", text).replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    try:
+        if text.endswith("%"):
+            number = float(f"{text[:-1].strip()}e-2")
+        else:
+            number = float(Fraction(text) if "/" in text else text)
+    except (ValueError, ArithmeticError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError("is not a finite number.")
+    return number
