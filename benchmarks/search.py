@@ -1,12 +1,14 @@
 """The exhaustive search beside cpomdp's: python -m benchmarks.search [SECTION …]"""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import (
     best_seconds,
@@ -97,7 +99,7 @@ def our_search(problem: EfeProblem, horizon: int) -> Callable[[], float]:
 
 
 class Timing(NamedTuple):
-    """`cold` is building the search and its first call, imports and JAX's start left out."""
+    """`cold` is building the search and its first call, without imports or a disk cache."""
 
     plans: int
     cold: float
@@ -115,6 +117,7 @@ def _measure(peer: bool, name: str, horizon: int) -> Timing:
     import plansweep.solvers.efe.search  # noqa: F401
     from benchmarks.cpomdp_peer import cpomdp_search
 
+    jax.config.update("jax_enable_compilation_cache", False)
     jax.numpy.zeros(1).block_until_ready()
     problem, built = problem_named(name), []
 
@@ -159,6 +162,53 @@ def small() -> None:
 
     headings = ["Problem", "Plans", "Cold, s: plansweep / cpomdp", "Warm, ms: plansweep / cpomdp"]
     table(headings, (row(*case) for case in SMALL))
+
+
+def _operations(jaxpr: Any, counts: Counter[str]) -> Counter[str]:
+    """The float64 results of each arithmetic primitive, over all lanes."""
+    for equation in jaxpr.eqns:
+        result = equation.outvars[0].aval
+        if "jaxpr" in equation.params:
+            _operations(equation.params["jaxpr"].jaxpr, counts)
+        elif equation.primitive.name in ("add", "sub", "mul", "div", "exp"):
+            counts[equation.primitive.name] += result.size * (result.dtype == np.float64)
+    return counts
+
+
+def _arithmetic(n_actions: int) -> tuple[dict[str, float], float]:
+    """A plan's share of the cue task's operations, and the core's rate on a matrix product."""
+    import jax
+    from jax.interpreters.partial_eval import dce_jaxpr
+
+    from plansweep.solvers.efe.layout import pack_query
+    from plansweep.solvers.efe.model import kernel_model
+    from plansweep.solvers.efe.step import objective
+
+    problem, lanes = cue_maze(n_actions=n_actions), 1000
+    query = jax.numpy.asarray(pack_query(problem.belief, problem.preference))
+    step, root = objective(jax.device_put(kernel_model(problem.model.joint())), query)
+    state = step(step(root, np.zeros((1, 1, lanes)))[0], np.zeros((1, 1, lanes)))[0]
+
+    def count(function: Callable[..., Any], action: np.ndarray) -> Counter[str]:
+        jaxpr = jax.make_jaxpr(function)(state, action).jaxpr
+        return _operations(dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[0], Counter())
+
+    last = count(lambda *inputs: step(*inputs)[1], np.zeros((1, n_actions, 1)))
+    inner = count(step, np.zeros((1, 1, lanes)))
+    shares = {op: (last[op] / n_actions + inner[op] / (n_actions - 1)) / lanes for op in inner}
+    matrix = np.ones((2000, 2000))
+    with threadpool_limits(1):
+        return shares, 2 * 2000**3 / best_seconds(lambda: matrix @ matrix)
+
+
+def arithmetic() -> None:
+    shares, peak = on_one_core(_arithmetic, 17)
+    achieved = sum(shares.values()) * measure(False, "cue 17", 7).rate
+    rates = f"{achieved / 1e9:.0f}", f"{peak / 1e9:.0f}", f"{achieved / peak:.0%}"
+    table(
+        [*(f"{op}s a plan" for op in shares), "GFLOP/s", "BLAS matrix product", "Share"],
+        [[*(f"{share:.1f}" for share in shares.values()), *rates]],
+    )
 
 
 def _traced_rates(name: str, horizon: int) -> list[float]:
@@ -268,4 +318,4 @@ def commands() -> None:
 
 
 if __name__ == "__main__":
-    run_sections(kernel, small, traced, agents, commands)
+    run_sections(kernel, arithmetic, small, traced, agents, commands)

@@ -4,7 +4,6 @@ Numba's own cache misses changes to a callee in another file, and its index has 
 folder is named after all kernel sources, and processes take turns to compile.
 """
 
-import os
 import time
 from collections.abc import Callable
 from functools import cache
@@ -20,6 +19,7 @@ from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
 
 from plansweep.digest import source_digest
+from plansweep.solvers.caches import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Numba checks a signed index for being negative at every use, so kernels' indices are unsigned.
@@ -38,20 +38,11 @@ _SOURCES = (
 )
 
 
-def cache_folder() -> Path:
-    base = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    return Path(base).expanduser() / "plansweep" / f"{numba.__version__}-{source_digest(_SOURCES)}"
-
-
 @cache
 def _cache() -> tuple[Path, FileLock] | None:
     """The folder and its lock, or None where it cannot be written."""
-    try:
-        folder = cache_folder()
-        folder.mkdir(parents=True, exist_ok=True)
-    except (OSError, RuntimeError):
-        return None
-    return (folder, FileLock(folder / ".lock")) if os.access(folder, os.W_OK) else None
+    folder = cache_folder(f"{numba.__version__}-{source_digest(_SOURCES)}")
+    return None if folder is None else (folder, FileLock(folder / ".lock"))
 
 
 def kernel(function: Function, **options: Any) -> Function:

@@ -14,7 +14,8 @@ from plansweep import IncompleteEnumerationError, InputError
 from plansweep.problems.gaussian import ActionSet, Belief, FlatModel, Preference, Sensor, cue_maze
 from plansweep.solvers.efe import EfeSearch
 from plansweep.solvers.efe.logarithm import log_ratio
-from plansweep.solvers.enumeration import Search, certify
+from plansweep.solvers.enumeration import Search, certify, enumerator
+from plansweep.solvers.enumeration.tiling import GPU
 
 from support import bits, efe_problem
 
@@ -172,3 +173,16 @@ def test_the_tiniest_objectives_compile(n_actions, horizon):
     actions = ActionSet(np.linspace(-1, 1, n_actions)[:, None], "v1")
     result = Search(step, actions, horizon).evaluate(9.0)
     assert result.best_g == sum((9 - t) ** 2 for t in range(1, horizon + 1))
+
+
+@pytest.mark.parametrize(("name", "horizon"), [("cue_line", 9), ("tree_exact", 4)])
+def test_the_tiles_of_a_gpu_find_the_same_winner(monkeypatch, name, horizon):
+    problem = efe_problem(name)
+    query = problem.belief, problem.preference
+    usual = EfeSearch(problem.model, problem.actions, horizon).evaluate(*query)
+    monkeypatch.setattr(enumerator, "device", lambda: GPU)
+    search, total = EfeSearch(problem.model, problem.actions, horizon), usual.certificate.expected
+    shards = [search.shard(*query, *bounds) for bounds in [(0, total // 3), (total // 3, total)]]
+    wide = certify(search.space(*query), shards)
+    assert (wide.best_index, wide.certificate) == (usual.best_index, usual.certificate)
+    assert wide.best_g == pytest.approx(usual.best_g, rel=1e-12)

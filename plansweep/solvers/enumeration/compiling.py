@@ -1,5 +1,10 @@
-"""How searches are compiled. Importing this switches JAX to float64, for the whole process."""
+"""How searches are compiled.
 
+Importing this switches JAX to float64 for the whole process, and gives it a disk cache if it has
+none.
+"""
+
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,9 +14,18 @@ import jax
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from plansweep.solvers.enumeration.tiling import Tiling
+from plansweep.solvers.caches import cache_folder
+from plansweep.solvers.enumeration.tiling import CPU, GPU, Device, Tiling
 
 jax.config.update("jax_enable_x64", True)
+# One folder for each host, since a cluster's nodes may share a home and differ in processor.
+if jax.config.values["jax_compilation_cache_dir"] is None and (
+    _folder := cache_folder(f"jax-{socket.gethostname()}")
+):
+    jax.config.update("jax_compilation_cache_dir", str(_folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    # A limit also makes JAX lock the folder, so that no worker reads half of another's file.
+    jax.config.update("jax_compilation_cache_max_size", 2**28)
 
 Tree = TypeVar("Tree")
 
@@ -47,6 +61,10 @@ def without_options() -> Iterator[None]:
         yield
     finally:
         _barriers_as_calls.reset(token)
+
+
+def device() -> Device:
+    return CPU if jax.default_backend() == "cpu" else GPU
 
 
 def compiler_options(tiling: Tiling) -> dict[str, Any]:

@@ -20,9 +20,9 @@ from plansweep.solvers.enumeration.certificate import (
     certificate_of,
     certify,
 )
-from plansweep.solvers.enumeration.compiling import compiler_options, without_options
+from plansweep.solvers.enumeration.compiling import compiler_options, device, without_options
 from plansweep.solvers.enumeration.kernel import Objective, score_range
-from plansweep.solvers.enumeration.tiling import Tiling
+from plansweep.solvers.enumeration.tiling import Tiling, choose_tiling
 
 MAX_KEPT_SCORES = 2**21
 
@@ -39,10 +39,16 @@ class Enumerator:
 
     The objective is a pytree. Its leaves are arguments of the compiled program, so objectives
     that differ only in their numbers share one compilation.
+
+    Attributes:
+        tiling: The CPU's, by which a search is cut into shards wherever they are scored.
     """
 
     def __init__(self, objective: Objective, actions: np.ndarray, tiling: Tiling) -> None:
         self.tiling = tiling
+        self._on_device = choose_tiling(
+            tiling.n_actions, tiling.horizon, tiling.state_size, device()
+        )
         with jax.ensure_compile_time_eval():
             leaves, self._structure = jax.tree.flatten(jax.device_put((objective, actions)))
             self._whole_range = jax.device_put(np.array([0, tiling.policies]))
@@ -52,7 +58,7 @@ class Enumerator:
         self, space: SearchSpace, inputs: Any, keep_scores: bool, max_policies: int | None
     ) -> SearchResult:
         """Score and certify every policy."""
-        policies = self.tiling.policies
+        policies = self._on_device.policies
         if keep_scores and max_policies is not None and policies > max_policies:
             raise InputError(
                 f"Keeping all {policies:,} scores takes {policies * 8 / 2**20:,.0f} MiB, and the "
@@ -67,13 +73,13 @@ class Enumerator:
 
     def shard(self, space: SearchSpace, inputs: Any, start: int, stop: int) -> Shard:
         """Score the policies [start, stop)."""
-        start = integer("start", start, most=self.tiling.policies - 1)
-        stop = integer("stop", stop, least=start + 1, most=self.tiling.policies)
+        start = integer("start", start, most=self._on_device.policies - 1)
+        stop = integer("stop", stop, least=start + 1, most=self._on_device.policies)
         return _shard(space, start, stop, self._call(False, inputs, np.array([start, stop]))[0])
 
     def _call(self, keep_scores: bool, inputs: Any, bounds: Any) -> tuple[Array, Array | None]:
         shape, arguments = (
-            (self.tiling, keep_scores, self._structure),
+            (self._on_device, keep_scores, self._structure),
             (self._leaves, inputs, bounds),
         )
         try:

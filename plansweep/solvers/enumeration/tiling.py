@@ -2,16 +2,31 @@
 
 from typing import NamedTuple
 
-# Numbers that one level of a tile's states may hold, so that a step works within the L2 cache.
-_LEVEL_NUMBERS = 9000
-# The most that it may hold for the sake of long vector loops, so that memory stays bounded.
-_MAX_LEVEL_NUMBERS = 2**19
-# Numbers of state, summed over a tile's policies. It keeps a tile to tens of milliseconds.
-_TILE_NUMBERS = 2**28
-_MAX_TILE = 2**23
-_MIN_LANES, _MAX_LANES = 64, 1024
+_MIN_LANES = 64
 _VECTOR = 8
 _MAX_WIDTH = 32
+
+
+class Device(NamedTuple):
+    """The sizes that suit a kind of processor. A number is one float of a lane's state.
+
+    Attributes:
+        level_numbers: What one level of a tile's states should hold.
+        most_level_numbers: What it may hold for the sake of long vectors, which bounds memory.
+        tile_numbers: The state's size, summed over a tile's policies.
+    """
+
+    level_numbers: int
+    most_level_numbers: int
+    most_lanes: int
+    tile_numbers: int
+    most_policies: int
+
+
+# A step works within the L2 cache, and a tile takes tens of milliseconds.
+CPU = Device(9000, 2**19, 1024, 2**28, 2**23)
+# Each launch scores millions of policies, and a tile is still a small part of a long shard.
+GPU = Device(2**22, 2**24, 2**17, 2**31, 2**26)
 
 
 class Tiling(NamedTuple):
@@ -60,11 +75,11 @@ class Tiling(NamedTuple):
         return 2e-11 * self.state_size**1.3 * (1 + 12 / (self.n_actions - 1))
 
 
-def choose_tiling(n_actions: int, horizon: int, state_size: int) -> Tiling:
+def choose_tiling(n_actions: int, horizon: int, state_size: int, device: Device = CPU) -> Tiling:
     """The layout for a step function whose state holds about `state_size` numbers."""
-    most_lanes = min(max(_LEVEL_NUMBERS // state_size, _MIN_LANES), _MAX_LANES)
-    most_lanes = min(most_lanes, max(_MAX_LEVEL_NUMBERS // state_size, _VECTOR))
-    most_policies = min(_TILE_NUMBERS // state_size, _MAX_TILE)
+    most_lanes = min(max(device.level_numbers // state_size, _MIN_LANES), device.most_lanes)
+    most_lanes = min(most_lanes, max(device.most_level_numbers // state_size, _VECTOR))
+    most_policies = min(device.tile_numbers // state_size, device.most_policies)
 
     def worth_deepening(depth: int) -> bool:
         prefixes = n_actions ** (horizon - depth - 1)
