@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from plansweep.dashboards.blocks import Block, Choice, Figure, Table
 from plansweep.dashboards.exports import records
-from plansweep.dashboards.folder import Folder
+from plansweep.dashboards.folder import Folder, open_store
 from plansweep.dashboards.scores import Scores
 from plansweep.dashboards.sections import SECTIONS, TRIAL, summary_tables
 from plansweep.dashboards.sections.leaderboards import listed
 from plansweep.dashboards.selection import checked_filters
 from plansweep.dashboards.theme import TEMPLATE, plain
 from plansweep.errors import InputError
-from plansweep.platform.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +25,7 @@ def open_scores(
     pool: Collection[str],
     config_dir: str | None,
 ) -> Scores:
-    folder = Folder(Store.existing(out), config_dir)
+    folder = Folder(open_store(out), config_dir)
     pooled = [pool] if isinstance(pool, str) else pool
     return Scores(folder, checked_filters(folder.cells, where), pooled)
 
@@ -94,24 +93,21 @@ class Analysis:
         others: Iterable[str] = (),
     ) -> tuple[Any, dict[str, str]]:
         wanted = {menu: str(option) for menu, option in picks.items()}
-        names, refusal = dict.fromkeys(others), None
+        names, refusal = dict.fromkeys(others), ""
         present = (section for section in (*SECTIONS, TRIAL) if section.has_data(self._scores))
         blocks = (block for section in present for block in section.blocks(self._scores))
         for block, chosen in _walk(blocks, wanted, {}):
             if isinstance(block, Choice):
-                refusal = refusal or block
+                pick, offers = wanted[block.name], listed(list(block.options))
+                refusal = refusal or f"No {name} has {block.name}={pick}. Try {offers}."
             elif isinstance(block, kind) and block.name != name:
                 names[block.name] = None
             elif isinstance(block, kind):
-                if unused := wanted.keys() - chosen.keys():
-                    menus = ", ".join(chosen) or "none"
-                    raise InputError(f"{name} has no menu {min(unused)}. Its menus: {menus}.")
-                return block, chosen
-        if refusal is not None:
-            offers = listed(list(refusal.options))
-            raise InputError(f"No {name} has {refusal.name}={wanted[refusal.name]}. Try {offers}.")
-        what = kind.__name__.lower()
-        raise InputError(f"There is no {what} {name!r} here, only: {', '.join(names) or 'none'}.")
+                if not (unused := wanted.keys() - chosen.keys()):
+                    return block, chosen
+                refusal = f"{name} has no menu {min(unused)}, only: {', '.join(chosen) or 'none'}."
+        unknown = f"There is no {kind.__name__.lower()} {name!r} here"
+        raise InputError(refusal or f"{unknown}, only: {', '.join(names) or 'none'}.")
 
 
 def _walk(

@@ -104,17 +104,21 @@ def marked(style: Style) -> Spec:
 
 
 def band(
-    style: Style, x: NDArray[Any], value: Interval, shape: str = "linear", **trace: Any
+    style: Style,
+    x: NDArray[Any],
+    value: Interval,
+    shape: str = "linear",
+    crowd: int = 1,
+    **trace: Any,
 ) -> list[Spec]:
-    """A line within its interval, wherever it has one."""
+    """A line within its interval, wherever it has one. A `crowd` of bands is drawn fainter."""
     known = np.isfinite(value.low) & np.isfinite(value.high)
     edge = {"x": x[known], "mode": "lines", "line": {"width": 0, "shape": shape}}
     edge |= {"showlegend": False, "hoverinfo": "skip"}
-    where = {key: trace[key] for key in trace.keys() & {"xaxis", "yaxis"}}
-    fill = {"fill": "tonexty", "fillcolor": faded(style.colour, 0.18)}
+    fill = {"fill": "tonexty", "fillcolor": faded(style.colour, min(0.18, round(0.7 / crowd, 3)))}
     edges = [
-        _series(style, y=value.low[known], **edge, **where),
-        _series(style, y=value.high[known], **edge, **where, **fill),
+        _series(style, y=value.low[known], **edge),
+        _series(style, y=value.high[known], **edge, **fill),
     ]
     return [*(edges if known.any() else []), line(style, x, value.estimate, shape, **trace)]
 
@@ -128,7 +132,9 @@ def points(style: Style, x: Any, y: Interval, *, joined: bool = True, **trace: A
         x, trace = x.estimate, trace | {"error_x": _errors(x, style.colour)}
     mode = "lines+markers" if joined else "markers"
     errors = _errors(y, style.colour)
-    return line(style, x, y.estimate, mode=mode, marker=marker, error_y=errors, **trace)
+    return line(
+        style, x, y.estimate, mode=mode, marker=marker, error_y=errors, cliponaxis=False, **trace
+    )
 
 
 def numbered(name: str, index: int, x: ArrayLike, y: NDArray[Any]) -> Spec:
@@ -182,6 +188,11 @@ def forest(
             trace |= {"name": kind, "legendgroup": kind, "offsetgroup": kind, "showlegend": False}
             traces.append(trace | {"error_x": _errors(value, style.colour)})
     names = [style.name for style, _, _ in rows]
+    # Plotly would stretch the axis to 0, as it does for bars.
+    spread = np.append(stack(i for _, _, own in rows for i in own), [place for _, place in marks])
+    if len(spread := spread[np.isfinite(spread)]):
+        margin = 0.05 * (np.ptp(spread) or abs(spread[0]) or 1)
+        x = {"range": [float(spread.min() - margin), float(spread.max() + margin)]} | x
     shapes = [
         {"type": "line", "x0": place, "x1": place, "yref": "paper", "y0": 0, "y1": 1}
         | {"line": {"color": MUTED, "width": 1.3, "dash": dash}, "name": name}

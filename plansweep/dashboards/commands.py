@@ -11,12 +11,15 @@ def add_commands(commands: Commands) -> None:
     """Each parser's `handler` takes the options, and returns whether it succeeded."""
     summary = "write OUT/report.html, and its tables as CSV, Markdown and LaTeX"
     report = add_command(commands, "report", summary, reads_results=True)
-    report.add_argument(
+    filters = report.add_argument(
         "filters",
-        nargs="*",
+        nargs="+",
+        default=[],
         metavar="KEY=VALUE",
-        help="keep only some cells, as in solver=dora,uct or problem.eps=0.1",
+        help="optional: keep only some cells, as in solver=dora,uct or problem.eps=0.1",
     )
+    # With nargs="*", argparse would refuse filters that follow an option.
+    filters.required = False
     report.add_argument(
         "--pool",
         action="append",

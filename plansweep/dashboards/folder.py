@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from threading import RLock
 from typing import Any
 
@@ -35,18 +37,20 @@ from plansweep.sweeps.status import all_requests, reading_order
 # The facet that parts problems whose configs are equal, but whose source was edited.
 PROBLEM_CODE = "problem.code#"
 CURVE_POINTS = 100
+REPORT = "report.html"
 
 # One thread adds numbers in one order, so a report is the same every time.
 _SETTINGS: dict[str, Any] = {"threads": 1, "enable_external_access": False}
 _BATCH_ROWS = 500_000
 
-_TABLES = """
+_TABLES = f"""
 create table trials as
 select t.*, p.success_rate as optimal_success, p.success_rate is not null as has_goal,
        p.upper_bound, p.lower_bound
 from stored_trials t left join stored_problems p using (problem_id);
 create table shards as from stored_shards;
 create table solutions as from stored_solutions;
+create view finished as from trials where status = '{OK}';
 create view units as
 select cell_id, 'seed' as noun, seed as unit, status, error, run_id from trials
 union all select search_id, 'shard', start, status, error, run_id from shards
@@ -59,18 +63,18 @@ _CURVES = {
         ["regret", "cost"],
         f"""select cell_id, seed, max(episode) + 1 as time, count(*) as count,
                    sum(d.regret) as regret, sum(cost) as cost
-            from details d join trials using (trial_id)
+            from details d join finished using (trial_id)
             group by cell_id, seed, episode // ((episodes - 1) // {CURVE_POINTS} + 1)""",
     ),
     STEPS: (
         ["step", "entropy"],
         """select cell_id, seed, step as time, avg(entropy) as entropy
-           from details join trials using (trial_id) group by all""",
+           from details join finished using (trial_id) group by all""",
     ),
     PATHS: (
         ["step", "cost"],
         """select cell_id, seed, step + 1 as time, avg(cost) as cost
-           from details join trials using (trial_id) group by all""",
+           from details join finished using (trial_id) group by all""",
     ),
 }
 
@@ -194,8 +198,8 @@ class Folder:
     @cached_property
     def first_trials(self) -> dict[str, Row]:
         """Each cell's finished trial with the lowest seed, which stands for it in maps."""
-        sql = "select distinct on (cell_id) * from trials where status = $1 order by cell_id, seed"
-        return {row["cell_id"]: row for row in self.query(sql, OK).to_pylist()}
+        sql = "select distinct on (cell_id) * from finished order by cell_id, seed"
+        return {row["cell_id"]: row for row in self.query(sql).to_pylist()}
 
     @cached_property
     def examples(self) -> "Examples":
@@ -245,6 +249,16 @@ class Examples:
         return self._details[table].filter(pc.field("trial_id") == trial_id)
 
 
+def open_store(out: str | PathLike[str]) -> Store:
+    """A result folder, or an empty one that a run has yet to write to."""
+    store = Store(out)
+    path = store.path
+    made = isinstance(path, Path) and path.is_dir()
+    if made and all(file.name == REPORT or file.name[0] == "." for file in Path(path).iterdir()):
+        return store
+    return Store.existing(out)
+
+
 def tuples(table: pa.Table) -> Iterator[Any]:
     return zip(*(column.to_pylist() for column in table.columns), strict=True)
 
@@ -254,7 +268,7 @@ def _without_lists(store: Store, table: Table) -> pa.Table:
 
 
 def _finder(table: pa.Table, key: str) -> Callable[[str], Row]:
-    """Finds a row by its key. Lists of numbers, which can be long, come as NumPy arrays."""
+    """Finds a row by its key, or nulls if it was lost. Lists of numbers come as NumPy arrays."""
     positions = {value: position for position, value in enumerate(table[key].to_pylist())}
 
     def plain(value: pa.Scalar) -> Any:
@@ -263,7 +277,12 @@ def _finder(table: pa.Table, key: str) -> Callable[[str], Row]:
             return value.values.to_numpy(zero_copy_only=False)
         return value.as_py()
 
-    return lambda value: {name: plain(table[name][positions[value]]) for name in table.column_names}
+    def find(value: str) -> Row:
+        if value not in positions:
+            return dict.fromkeys(table.column_names)
+        return {name: plain(table[name][positions[value]]) for name in table.column_names}
+
+    return find
 
 
 def _batches(parts: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -42,8 +42,8 @@ class Grid:
         thinned = f"The map is large, so one cell in {self._stride} is drawn each way."
         return thinned if self._stride > 1 else ""
 
-    def _image(self, by_cell: Any) -> NDArray[np.float64]:
-        image = np.full((len(self._ys), len(self._xs)), np.nan)
+    def _image(self, by_cell: Any) -> NDArray[np.float32]:
+        image = np.full((len(self._ys), len(self._xs)), np.nan, np.float32)
         image[np.searchsorted(self._ys, self._y), np.searchsorted(self._xs, self._x)] = by_cell
         return image
 
@@ -86,8 +86,8 @@ class Grid:
             look: Spec = {"symbol": symbol, "angle": angle, "color": colour}
             trace = self._marks("", cells, 0.5, **look)
             # An arrow is anchored by its tip, which moves forward to centre it in its cell.
-            shift = 0.25 * self._stride / (math.hypot(dx, dy) or 1)
-            place = {"x": trace["x"] + shift * dx, "y": trace["y"] + shift * dy}
+            shift = np.float32(0.25 * self._stride / (math.hypot(dx, dy) or 1))
+            place = {k: trace[k].astype(np.float32) + shift * d for k, d in (("x", dx), ("y", dy))}
             traces.append(trace | place | {"showlegend": False})
         return traces
 
@@ -127,7 +127,7 @@ class Grid:
         every = math.ceil(len(beliefs) * len(self._xs) * len(self._ys) / _SLIDER_CELLS)
         frames = []
         for step in range(0, len(beliefs), every):
-            image = self._image(beliefs[step, self._state]).round(4)
+            image = self._image(beliefs[step, self._state]).astype(float).round(4)
             cells = self._row["map_state"] == states[step]
             x, y = (self._row[name][cells].tolist() for name in ("map_x", "map_y"))
             z = np.where(np.isnan(image), np.array(None), image).tolist()

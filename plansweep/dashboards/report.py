@@ -14,12 +14,13 @@ from markupsafe import Markup
 from plansweep.dashboards.analysis import open_scores
 from plansweep.dashboards.blocks import ROWS_SHOWN, Block, Choice, Figure, Table
 from plansweep.dashboards.exports import FORMATS
+from plansweep.dashboards.folder import REPORT
 from plansweep.dashboards.markup import asset, block_html, folder_name, macros, scope, templates
 from plansweep.dashboards.scores import Scores
 from plansweep.dashboards.sections import SECTIONS, summary_tables
 from plansweep.dashboards.theme import TEMPLATE, colours, plot_config
 
-REPORT, TABLES = "report.html", "tables"
+TABLES = "tables"
 
 # What all the sections may hold, so that with Plotly's 5 MB a report can be mailed.
 _BYTES = 7e6
@@ -123,6 +124,6 @@ def _array(values: np.ndarray) -> Any:
     if values.ndim == 1 and len(values) <= 4:
         return [value if math.isfinite(value) else None for value in values.tolist()]
     small = values.dtype.kind in "iu" and np.abs(values).max() < 2**15
-    kind = "i2" if small else "f8"
+    kind = "i2" if small else "f4" if values.dtype == np.float32 else "f8"
     data = base64.b64encode(values.astype(f"<{kind}").tobytes()).decode()
     return {"dtype": kind, "bdata": data, "shape": ",".join(map(str, values.shape))}

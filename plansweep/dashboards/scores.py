@@ -15,14 +15,14 @@ from plansweep.dashboards.metrics import KINDS, METRICS, Metric
 from plansweep.dashboards.selection import Entry, entries_of, filtered, poolable
 from plansweep.dashboards.stats import Interval
 from plansweep.errors import InputError
-from plansweep.platform.tables import OK, Row, Table
+from plansweep.platform.tables import Row, Table
 
 # Pooled cells are averaged within each seed first, so a seed still counts once.
 _SEEDS = f"""
 select entry, seed, sum(episodes)::double as episodes,
        {", ".join(f'avg("{key}") as "{key}"' for key in METRICS)}
 from (select entry, seed, episodes, {", ".join(f'{m.sql} as "{m.key}"' for m in METRICS.values())}
-      from trials join members using (cell_id) where status = $1)
+      from finished join members using (cell_id))
 group by entry, seed order by entry, seed
 """
 
@@ -33,7 +33,7 @@ def _moments(value: str) -> str:
 
 
 class Problem(NamedTuple):
-    """The entries that ran on one problem, with equal settings, and have stored something."""
+    """The entries of one problem with equal settings, of which some have stored a unit."""
 
     kind: str
     title: str
@@ -59,9 +59,12 @@ class Scores:
         self.entries = entries_of(filtered(folder.cells, filters), pool)
         grouped = defaultdict(list)
         for entry in self.entries:
-            if entry.done or entry.failed:
-                grouped[entry.kind, entry.title].append(entry)
-        self.problems = [Problem(*key, entries) for key, entries in grouped.items()]
+            grouped[entry.kind, entry.title].append(entry)
+        self.problems = [
+            Problem(*key, entries)
+            for key, entries in grouped.items()
+            if any(entry.done or entry.failed for entry in entries)
+        ]
         self._numbers = {key: number for number, key in enumerate(grouped)}
         self._estimates: dict[Metric, list[Interval | None]] = {}
         self._bootstraps: dict[tuple[int, Metric], tuple[Interval, Interval]] = {}
@@ -83,7 +86,7 @@ class Scores:
     @cached_property
     def by_seed(self) -> pa.Table:
         """Every metric of each entry's finished seeds."""
-        return self.query(_SEEDS, OK)
+        return self.query(_SEEDS)
 
     @cached_property
     def _columns(self) -> dict[str, NDArray[Any]]:

@@ -12,10 +12,9 @@ from plansweep.dashboards.folder import Folder
 # Paul Tol's muted scheme, which readers with any common colour blindness can tell apart.
 _INDIGO, _CYAN, _TEAL, _GREEN, _OLIVE = "#332288", "#88CCEE", "#44AA99", "#117733", "#999933"
 _SAND, _ROSE, _WINE, _PURPLE = "#DDCC77", "#CC6677", "#882255", "#AA4499"
-PALETTE = (
-    *(_INDIGO, _CYAN, _TEAL, _GREEN, _OLIVE, _SAND, _ROSE, _WINE, _PURPLE),
-    *("#000000", "#888888"),
-)
+_MUTED = (_INDIGO, _CYAN, _TEAL, _GREEN, _OLIVE, _SAND, _ROSE, _WINE, _PURPLE)
+_SPARE = ("#000000", "#888888")
+PALETTE = _MUTED + _SPARE
 # Fixed, so that figures from different folders agree. No two that can meet share a colour.
 _SHIPPED = {
     solver: colour
@@ -112,8 +111,8 @@ def colours(folder: Folder) -> dict[str, str]:
         for _, solvers in sorted(rivals.items()):
             uses = Counter(found[solver] for solver in solvers & found.keys())
             for solver in sorted(solvers - found.keys()):
-                first = zlib.crc32(solver.encode()) % len(PALETTE)
-                found[solver] = min(PALETTE[first:] + PALETTE[:first], key=uses.__getitem__)
+                first = zlib.crc32(solver.encode()) % len(_MUTED)
+                found[solver] = min(_MUTED[first:] + _MUTED[:first] + _SPARE, key=uses.__getitem__)
                 uses[found[solver]] += 1
         _colours[folder] = found
     return _colours[folder]

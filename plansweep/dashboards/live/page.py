@@ -11,7 +11,7 @@ import streamlit as st
 from plansweep.dashboards.analysis import plotly_figure
 from plansweep.dashboards.blocks import Block, Choice, Figure, Note, Table
 from plansweep.dashboards.exports import FORMATS, markdown_text
-from plansweep.dashboards.folder import Folder
+from plansweep.dashboards.folder import Folder, open_store
 from plansweep.dashboards.live.follower import Follower
 from plansweep.dashboards.markup import asset, block_html, folder_name, macros, scope
 from plansweep.dashboards.scores import Scores
@@ -19,7 +19,6 @@ from plansweep.dashboards.sections import SECTIONS, TRIAL
 from plansweep.dashboards.selection import choices, poolable
 from plansweep.dashboards.theme import plot_config
 from plansweep.errors import InputError, StoreError
-from plansweep.platform.store import Store
 
 _POLL_SECONDS = 2
 _PAGE_CSS = """
@@ -32,7 +31,7 @@ _PAGE_CSS = """
 
 @st.cache_resource(show_spinner="Reading the results")
 def _follower(out: str, config_dir: str | None) -> Follower:
-    return Follower(Store.existing(out), config_dir)
+    return Follower(open_store(out), config_dir)
 
 
 def show(out: str, config_dir: str | None = None) -> None:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from plansweep.dashboards.folder import open_store
 from plansweep.errors import InputError
-from plansweep.platform.store import Store
 
 # Given as flags, these outrank the user's own Streamlit config and environment.
 _OPTIONS = {
@@ -33,7 +33,7 @@ def serve(out: str, port: int | None, config_dir: str | None) -> None:
     """Serve until interrupted."""
     if port is not None and not 0 <= port < 2**16:
         raise InputError(f"--port must be from 0 to 65535, not {port}.")
-    Store.existing(out)
+    open_store(out)
     from streamlit import net_util
     from streamlit.web import bootstrap
 

@@ -117,7 +117,7 @@ def leaderboard(scores: Scores, problems: Sequence[Problem], whole: bool = False
         columns.append(Column("failed", "Failed", "number"))
     rows = [
         names(entry)
-        | {"told": scores.told[entry.number], "seeds": len(scores.seeds(entry))}
+        | {"told": scores.told.get(entry.number), "seeds": len(scores.seeds(entry))}
         | {"failed": entry.failed}
         | {metric.key: scores.estimate(entry, metric) for metric in metrics}
         for entry in entries
@@ -180,7 +180,7 @@ def styled(scores: Scores, entries: Sequence[Entry]) -> dict[Entry, Style]:
 
 def bands(curves: Mapping[Entry, Curve], drawn: Mapping[Entry, Style]) -> list[Spec]:
     """Each curve within its band, at evenly spaced times if it has very many."""
-    traces = []
+    traces, colours = [], Counter(style.colour for style in drawn.values())
     for entry, (time, value, seeds) in curves.items():
         kept = slice(None, None, math.ceil(len(time) / (3 * CURVE_POINTS)))
         hover: Spec = {
@@ -189,6 +189,11 @@ def bands(curves: Mapping[Entry, Curve], drawn: Mapping[Entry, Style]) -> list[S
         }
         thinned = Interval(*(part[kept] for part in value))
         traces += charts.band(
-            drawn[entry], time[kept], thinned, **hover, **charts.marked(drawn[entry])
+            drawn[entry],
+            time[kept],
+            thinned,
+            crowd=colours[drawn[entry].colour],
+            **hover,
+            **charts.marked(drawn[entry]),
         )
     return traces

@@ -1,9 +1,9 @@
 """Any metric against any swept parameter, and against two. Each point is one entry."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, count
 from math import isfinite
 from typing import Any
 
@@ -111,6 +111,13 @@ def _series(
     return series, [key for key in dict.fromkeys(all_tied) if key not in keys]
 
 
+def _in_turns(series: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """As many as can be drawn, taken from each solver in turn so that none crowds another out."""
+    turns: dict[str, Iterator[int]] = defaultdict(count)
+    chosen = set(sorted(series, key=lambda each: next(turns[each[1]]))[: boards.MOST_LINES])
+    return [each for each in series if each in chosen]
+
+
 def _along(tied: Sequence[str]) -> str:
     return f"These change along the way too: {', '.join(tied)}." if tied else ""
 
@@ -130,7 +137,7 @@ def against(
     Solvers without the parameter are drawn level, as are the named `levels`.
     """
     series, tied = _series([entry for entry in entries if value(entry)], [key])
-    drawn = dict(list(series.items())[: boards.MOST_LINES])
+    drawn = {series_key: series[series_key] for series_key in _in_turns(list(series))}
     texts = sorted(
         {e.facets[key] for found in drawn.values() for e in found if key in e.facets}, key=natural
     )
@@ -155,7 +162,7 @@ def against(
     caption = sentences(
         "Solvers without this parameter are drawn level." if level else "",
         _along(tied),
-        boards.left_out(len(drawn), len(series), "first"),
+        f"Only {len(drawn)} of {len(series):,} series are drawn." * (len(drawn) < len(series)),
     )
     return charts.figure(traces, x_axis, charts.value_axis(title, heights, rate=rate)), caption
 

@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -34,13 +35,14 @@ from plansweep.sweeps.status import cause_of
 
 _MOST_POINTS = 2000
 _NUMBERS = {
-    "regret": "Regret",
-    "mean_cost": "Mean cost",
-    "discounted_return": "Discounted return",
-    "goals": "Goals",
-    "episodes": "Episodes",
-    "work": "Work",
-    "seconds": "Seconds",
+    m.LEARNER: {
+        "regret": "Regret",
+        "mean_cost": "Mean cost",
+        "goals": "Goals",
+        "crashes": "Crashes",
+    },
+    m.POMDP: {"discounted_return": "Discounted return", "reward": "Return", "steps": "Steps"},
+    m.AGENT: {"mean_cost": "Mean cost", "steps": "Steps"},
 }
 _BY_EPISODE = {"regret": "Regret", "cost": "Cost paid", "discounted_return": "Discounted return"}
 
@@ -51,7 +53,8 @@ def problems(scores: Scores) -> dict[str, Problem]:
 
 def blocks(scores: Scores) -> Blocks:
     def solvers(problem: Problem) -> Blocks:
-        return choose("solver", {entry.name: entry for entry in problem.entries}, seeds)
+        begun = {entry.name: entry for entry in problem.entries if entry.done or entry.failed}
+        return choose("solver", begun, seeds)
 
     def seeds(entry: Entry) -> Blocks:
         sql = """select seed, trial_id, status from trials join members using (cell_id)
@@ -69,7 +72,8 @@ def blocks(scores: Scores) -> Blocks:
 def _trial(scores: Scores, entry: Entry, trial_id: str) -> Blocks:
     folder = scores.folder
     (trial,) = folder.query("from trials where trial_id = $1", trial_id).to_pylist()
-    numbers = {label: shown(trial[key], "number") for key, label in _NUMBERS.items()}
+    wanted = _NUMBERS[entry.kind] | {"episodes": "Episodes", "work": "Work", "seconds": "Seconds"}
+    numbers = {label: shown(trial[key], "number") for key, label in wanted.items()}
     if trial["status"] == OK:
         yield Facts({label: text for label, text in numbers.items() if text}, large=True)
     replay = shlex.join(["plansweep", "replay", str(folder.store.path), trial_id])
@@ -84,7 +88,8 @@ def _trial(scores: Scores, entry: Entry, trial_id: str) -> Blocks:
         return
     examples, style = Examples(folder, [trial]), boards.styled(scores, [entry])[entry]
     if trial["episodes"] > 1:
-        yield from _by_episode(examples.details(EPISODES, trial_id), style)
+        keys = ["discounted_return"] if entry.kind == m.POMDP else ["regret", "cost"]
+        yield from _by_episode(examples.details(EPISODES, trial_id), keys, style)
     if entry.kind == m.LEARNER:
         yield from learners.policies(examples, trial, entry.name)
         return
@@ -93,11 +98,11 @@ def _trial(scores: Scores, entry: Entry, trial_id: str) -> Blocks:
     yield from choose("episode", episodes, partial(build, examples, trial, style))
 
 
-def _by_episode(episodes: pa.Table, style: Style) -> Blocks:
+def _by_episode(episodes: pa.Table, keys: Sequence[str], style: Style) -> Blocks:
     every = math.ceil(len(episodes) / _MOST_POINTS)
     kept = episodes.take(np.arange(0, len(episodes), every))
     for key, label in _BY_EPISODE.items():
-        if kept[key].null_count < len(kept):
+        if key in keys and kept[key].null_count < len(kept):
             trace = charts.line(
                 style, kept["episode"].to_numpy(), kept[key].to_numpy(), showlegend=False
             )
