@@ -138,7 +138,7 @@ def latex_text(text: str) -> str:
 def _latex_number(text: str) -> str:
     text = re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text).replace("inf", r"\infty")
     text = re.sub(r",(?=\d)", "{,}", text).replace("±", r"\pm").replace("%", r"\%")
-    return "$" + text.replace(" [", r"\ [") + "$" if text else ""
+    return "$" + text.replace(" [", r"\ [").replace(", ", r",\ ") + "$" if text else ""
 
 
 def to_latex(table: Table) -> str:

@@ -14,8 +14,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from plansweep.dashboards.examples import Examples, row_finder
 from plansweep.platform.provenance import RUNS
 from plansweep.platform.store import Store
 from plansweep.platform.tables import OK, Row, Table
@@ -202,8 +202,8 @@ class Folder:
         return {row["cell_id"]: row for row in self.query(sql).to_pylist()}
 
     @cached_property
-    def examples(self) -> "Examples":
-        return Examples(self, list(self.first_trials.values()))
+    def examples(self) -> Examples:
+        return Examples(self.store, list(self.first_trials.values()), self.config_dir)
 
     @cached_property
     def solves(self) -> dict[str, Row]:
@@ -213,40 +213,7 @@ class Folder:
     @cached_property
     def solution(self) -> Callable[[str], Row]:
         """A finished solve's whole row, by its id."""
-        return _finder(self.store.read(SOLUTIONS, where=pc.field("status") == OK), "solution_id")
-
-
-class Examples:
-    """What only drawings need of some trials, with each table read once for all of them."""
-
-    def __init__(self, folder: Folder, trials: list[Row]) -> None:
-        self._store, self._config_dir, self._trials = folder.store, folder.config_dir, trials
-        self._details: dict[Table, pa.Table] = {}
-        self._beliefs: dict[tuple[str, int], NDArray[Any]] = {}
-
-    def _among(self, column: str) -> pc.Expression:
-        return pc.field(column).isin(pa.array({row[column] for row in self._trials}, pa.string()))
-
-    @cached_property
-    def problem(self) -> Callable[[str], Row]:
-        return _finder(self._store.read(PROBLEMS, where=self._among("problem_id")), "problem_id")
-
-    @cached_property
-    def policy(self) -> Callable[[str], Row]:
-        columns = ["trial_id", "final_policy"]
-        return _finder(self._store.read(TRIALS, columns, self._among("trial_id")), "trial_id")
-
-    def beliefs(self, trial_id: str, episode: int) -> NDArray[Any]:
-        from plansweep.sweeps.beliefs import recover_beliefs
-
-        if (key := (trial_id, episode)) not in self._beliefs:
-            self._beliefs[key] = recover_beliefs(self._store, *key, self._config_dir)
-        return self._beliefs[key]
-
-    def details(self, table: Table, trial_id: str) -> pa.Table:
-        if table not in self._details:
-            self._details[table] = self._store.read_details(TRIALS, table, self._among("trial_id"))
-        return self._details[table].filter(pc.field("trial_id") == trial_id)
+        return row_finder(self.store.read(SOLUTIONS, where=pc.field("status") == OK), "solution_id")
 
 
 def open_store(out: str | PathLike[str]) -> Store:
@@ -265,24 +232,6 @@ def tuples(table: pa.Table) -> Iterator[Any]:
 
 def _without_lists(store: Store, table: Table) -> pa.Table:
     return store.read(table, [f.name for f in table.schema if not pa.types.is_list(f.type)])
-
-
-def _finder(table: pa.Table, key: str) -> Callable[[str], Row]:
-    """Finds a row by its key, or nulls if it was lost. Lists of numbers come as NumPy arrays."""
-    positions = {value: position for position, value in enumerate(table[key].to_pylist())}
-
-    def plain(value: pa.Scalar) -> Any:
-        numbers = pa.types.is_list(value.type) and pa.types.is_primitive(value.type.value_type)
-        if numbers and value.is_valid:
-            return value.values.to_numpy(zero_copy_only=False)
-        return value.as_py()
-
-    def find(value: str) -> Row:
-        if value not in positions:
-            return dict.fromkeys(table.column_names)
-        return {name: plain(table[name][positions[value]]) for name in table.column_names}
-
-    return find
 
 
 def _batches(parts: Iterator[pa.Table]) -> Iterator[pa.Table]:

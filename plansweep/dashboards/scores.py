@@ -28,8 +28,10 @@ group by entry, seed order by entry, seed
 
 
 def _moments(value: str) -> str:
-    """DuckDB's deviation raises on NaN or infinity. The mean keeps them, so they still show."""
-    return f"avg({value}), stddev_samp(if(isfinite({value}), {value}, null)), count({value})"
+    """DuckDB's deviation raises on NaN or overflow, so such values get a mean but no interval."""
+    tame = f"abs({value}) < 1e150"
+    deviation = f"if(bool_and({tame}), stddev_samp(if({tame}, {value}, null)), null)"
+    return f"avg({value}), {deviation}, count({value})"
 
 
 class Problem(NamedTuple):

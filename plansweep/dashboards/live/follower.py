@@ -1,5 +1,6 @@
 """Keep up with a folder that a sweep is writing to."""
 
+import gc
 import time
 from threading import Lock
 
@@ -35,6 +36,8 @@ class Follower:
                 folder = Folder(self._store, self.folder.config_dir)
                 folder.prepare_like(self.folder)
                 self._seen, self.folder = signature, folder
+                # Python does not see how much DuckDB holds for earlier ones, and would not hurry.
+                gc.collect()
             now = time.monotonic()
             self._resting_until = now + _REST * (now - began)
         finally:

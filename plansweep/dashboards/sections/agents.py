@@ -12,7 +12,7 @@ from plansweep.dashboards import metrics as m
 from plansweep.dashboards.blocks import Blocks, Figure, choose, sentences
 from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import leaderboards as boards
-from plansweep.dashboards.sections.parameters import metric_against, swept
+from plansweep.dashboards.sections.parameters import against_or_by_solver
 from plansweep.dashboards.stats import Interval
 from plansweep.dashboards.theme import Style
 from plansweep.sweeps.schemas import PATHS
@@ -30,10 +30,7 @@ def _problem(scores: Scores, problem: Problem) -> Blocks:
     finished = [entry for entry in problem.entries if entry.done]
     for metric in scores.recorded(finished, [m.COST, m.WORK]):
         name = "agent_cost" if metric == m.COST else "agent_work"
-        if _HORIZON in swept(finished):
-            figure = metric_against(scores, finished, _HORIZON, metric, name)
-        else:
-            figure = boards.by_solver(scores, problem, metric, name)
+        figure = against_or_by_solver(scores, problem, _HORIZON, metric, name)
         yield figure.noting("Work is counted in step evaluations." if metric == m.WORK else "")
     if finished:
         yield from choose(

@@ -1,6 +1,6 @@
 """Which solver is better, and how sure that is: bootstrap estimates and paired tests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -16,6 +16,7 @@ from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.sections.profiles import profiles
 from plansweep.dashboards.selection import Entry
+from plansweep.dashboards.theme import Style
 
 # Beyond this many solvers, whose pairs grow as its square, each is compared with the best only.
 _ALL_PAIRS_UP_TO = 12
@@ -38,50 +39,38 @@ def _problem(scores: Scores, problem: Problem) -> Blocks:
 
 
 def _metric(scores: Scores, problem: Problem, metric: Metric) -> Blocks:
-    ranked = scores.ranked(problem, metric)
+    ranked, pairs = scores.ranked(problem, metric), differences(scores, [problem], metric)
     drawn = boards.styled(scores, ranked[: boards.MOST_ROWS])
     left_out = boards.left_out(len(drawn), len(ranked))
-    found = {
-        e: [scores.estimate(e, metric)] if metric.rate else scores.bootstrap(e, metric)
-        for e in drawn
-    }
-    x = charts.value_axis(
-        metric.label, [i.estimate for own in found.values() for i in own if i], rate=metric.rate
-    )
-    spec = charts.forest(
-        [(drawn[e], [e.solver], own) for e, own in found.items()],
-        x,
-        () if metric.rate else ("Mean", "IQM"),
-    )
-    caption = sentences(
-        boards.WILSON if metric.rate else _BOOTSTRAP, boards.one_seed(scores, drawn), left_out
-    )
-    title = metric.label if metric.rate else f"{metric.label}: mean and IQM"
-    pairs = differences(scores, [problem], metric)
-    led = [row for row in pairs.rows if row["solver"] == ranked[0].name and row["seeds"]]
-    yield Figure("estimates", title, spec, caption)
-    if led:
-        styles = {style.name: style for style in drawn.values()}
-        rows = [
-            (styles[r["rival"]], r["_solvers"], [r["improvement"]])
-            for r in led
-            if r["rival"] in styles
-        ]
+    yield _estimates_figure(scores, drawn, metric).noting(left_out)
+    styles = {style.name: style for style in drawn.values()}
+    rivals = [
+        (styles[row["rival"]], row["_solvers"], [row["improvement"]])
+        for row in pairs.rows
+        if row["solver"] == ranked[0].name and row["rival"] in styles and row["seeds"]
+    ]
+    if rivals:
         x = charts.axis("Probability of improvement", percent=True, range=[-0.02, 1.02])
-        spec = charts.forest(rows, x, marks=[("", 0.5)])
-        caption = (
-            "The share of seeds that it wins, a tie counting half, with Wilson's 95% interval."
-        )
-        yield Figure(
-            "improvement",
-            f"How often {ranked[0].name} beats each rival",
-            spec,
-            sentences(caption, left_out),
-        )
+        title = f"How often {ranked[0].name} beats each rival"
+        caption = "The share of seeds won, a tie counting half, with Wilson's 95% interval."
+        spec = charts.forest(rivals, x, marks=[("", 0.5)])
+        yield Figure("improvement", title, spec, sentences(caption, left_out))
     if not metric.rate:
         yield replace(estimates(scores, [problem], metric), folded=bool(pairs.rows))
     if pairs.rows:
         yield pairs
+
+
+def _estimates_figure(scores: Scores, drawn: Mapping[Entry, Style], metric: Metric) -> Figure:
+    if metric.rate:
+        return boards.by_solver(scores, drawn, metric, "estimates")
+    rows = [
+        (style, [entry.solver], scores.bootstrap(entry, metric)) for entry, style in drawn.items()
+    ]
+    x = charts.value_axis(metric.label, [each.estimate for *_, both in rows for each in both])
+    spec = charts.forest(rows, x, ("Mean", "IQM"))
+    caption = sentences(_BOOTSTRAP, boards.one_seed(scores, drawn))
+    return Figure("estimates", f"{metric.label}: mean and IQM", spec, caption)
 
 
 def _columns(metric: Metric | None) -> list[Column]:
@@ -151,8 +140,6 @@ def _pair(scores: Scores, entry: Entry, rival: Entry, metric: Metric) -> dict[st
     row["_solvers"] = [entry.solver, rival.solver]
     if not shared.any():
         return row | {"seeds": 0, "p": np.nan}
-    first, second = (
-        scores.sample(entry, metric)[places[shared]],
-        scores.sample(rival, metric)[shared],
-    )
+    first = scores.sample(entry, metric)[places[shared]]
+    second = scores.sample(rival, metric)[shared]
     return row | stats.paired(first, second, lower_is_better=metric.lower_is_better)._asdict()

@@ -20,12 +20,15 @@ from plansweep.dashboards.blocks import (
     sentences,
 )
 from plansweep.dashboards.charts import Spec
+from plansweep.dashboards.examples import Examples
 from plansweep.dashboards.folder import CURVE_POINTS
+from plansweep.dashboards.maps import has_map
 from plansweep.dashboards.metrics import KINDS, Metric
 from plansweep.dashboards.scores import Curve, Problem, Scores
 from plansweep.dashboards.selection import Entry, natural
 from plansweep.dashboards.stats import Interval
 from plansweep.dashboards.theme import Style, styles
+from plansweep.platform.tables import Row
 
 # More lines than this cannot be told apart, nor more rows read at a glance.
 MOST_LINES, MOST_ROWS = 16, 30
@@ -51,6 +54,23 @@ def each_problem(
         yield from build(problem)
 
     return choose("problem", by_title(problems), headed)
+
+
+def each_example(
+    scores: Scores,
+    problem: Problem,
+    draw: Callable[[Examples, Row, Style], Blocks],
+    slow: bool = False,
+) -> Blocks:
+    """A menu of each entry's first trial, if the problem has a map to draw it on."""
+    examples = scores.folder.examples
+    finished = [entry for entry in standings(scores, problem) if entry.done]
+
+    def example(entry: Entry) -> Blocks:
+        return draw(examples, scores.first_trial(entry), styled(scores, [entry])[entry])
+
+    if has_map(examples.problem(scores.first_trial(finished[0])["problem_id"])):
+        yield from choose("solver", {entry.name: entry for entry in finished}, example, slow)
 
 
 def by_title(problems: Sequence[Problem]) -> dict[str, Problem]:
@@ -145,16 +165,15 @@ def best_of(scores: Scores, problem: Problem, most: int) -> tuple[dict[Entry, St
 
 def by_solver(
     scores: Scores,
-    problem: Problem,
+    drawn: Mapping[Entry, Style],
     metric: Metric,
     name: str,
     marks: Sequence[tuple[str, float]] = (),
 ) -> Figure:
-    """A row for each entry, where there is no parameter to draw the metric against."""
-    drawn, fewer = best_of(scores, problem, MOST_ROWS)
+    """A row for each entry, with its mean or its rate."""
     rows = [(style, [e.solver], [scores.estimate(e, metric)]) for e, style in drawn.items()]
     spec = charts.forest(rows, charts.axis(metric.label, percent=metric.rate), marks=marks)
-    caption = sentences(WILSON if metric.rate else STUDENT, one_seed(scores, drawn), fewer)
+    caption = sentences(WILSON if metric.rate else STUDENT, one_seed(scores, drawn))
     return Figure(name, metric.label, spec, caption)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from plansweep.dashboards import charts, stats
 from plansweep.dashboards import metrics as m
-from plansweep.dashboards.blocks import Blocks, Figure, Note, Table, choose, sentences
-from plansweep.dashboards.folder import Examples
+from plansweep.dashboards.blocks import Blocks, Column, Figure, Note, Table, sentences
+from plansweep.dashboards.examples import Examples
 from plansweep.dashboards.maps import Grid, has_map
 from plansweep.dashboards.metrics import Metric
 from plansweep.dashboards.scores import Problem, Scores
@@ -18,6 +18,9 @@ from plansweep.dashboards.theme import Style
 from plansweep.platform.tables import Row
 from plansweep.sweeps.episodes_summary import SELDOM, seldom_warning
 from plansweep.sweeps.schemas import EPISODES
+
+_RATES = m.SUCCESS, m.CRASH, m.TIMEOUT
+_KINDS_OF_WORK = m.EDGE_SCANS, m.MODEL_STEPS, m.BACKUPS
 
 
 def blocks(scores: Scores) -> Blocks:
@@ -33,19 +36,14 @@ def _problem(scores: Scores, problem: Problem) -> Blocks:
         return
     metric = scores.headline(problem)
     if metric != m.REGRET:
-        yield Note(
-            "Regret was not recorded (exact_regret=false), so the cost paid stands in for it."
-        )
+        yield Note("Regret was not recorded (exact_regret=false), so cost stands in for it.")
     yield _learning(scores, problem, metric)
     yield from _pareto(scores, problem, metric)
     rows, left_out = boards.best_of(scores, problem, boards.MOST_ROWS)
-    yield from _outcomes_and_work(scores, rows, left_out)
-    examples = scores.folder.examples
-    if has_map(examples.problem(scores.first_trial(next(iter(rows)))["problem_id"])):
-        learners = {entry.name: entry for entry in boards.standings(scores, problem) if entry.done}
-        yield from choose(
-            "solver", learners, lambda e: policies(examples, scores.first_trial(e), e.name)
-        )
+    yield _outcomes(scores, rows).noting(left_out)
+    yield _work(scores, rows).noting(left_out)
+    yield _outcomes_and_work(scores, problem)
+    yield from boards.each_example(scores, problem, policies)
 
 
 def _learning(scores: Scores, problem: Problem, metric: Metric) -> Figure:
@@ -60,9 +58,8 @@ def _learning(scores: Scores, problem: Problem, metric: Metric) -> Figure:
         y = charts.log_axis(title, means)
     spec = charts.figure(boards.bands(curves, drawn), charts.axis("Episode"), y, 420)
     caption = "Means over seeds, within Student's 95% interval at each episode."
-    return Figure(
-        "regret", title, spec, sentences(caption, boards.one_seed(scores, drawn), left_out)
-    )
+    caption = sentences(caption, boards.one_seed(scores, drawn), left_out)
+    return Figure("regret", title, spec, caption)
 
 
 def _pareto(scores: Scores, problem: Problem, metric: Metric) -> Blocks:
@@ -83,99 +80,62 @@ def _pareto(scores: Scores, problem: Problem, metric: Metric) -> Blocks:
         traces.append(charts.points(style, x, y, joined=False))
     x_axis, y_axis = charts.log_axis(m.WORK.label, work), charts.value_axis(metric.label, score)
     idle = [entry.name for entry in ranked if not scores.mean(entry, m.WORK) > 0]
-    caption = sentences(
-        "The front joins the solvers that no other beats in both means.",
-        f"{len(chosen)} of {len(working):,} are drawn, the front first."
-        if len(chosen) < len(working)
-        else "",
-        f"A log scale cannot show those that report no work: {boards.listed(idle)}."
-        if idle
-        else "",
-    )
-    yield Figure(
-        "pareto",
-        f"{metric.label} against work",
-        charts.figure(traces, x_axis, y_axis, 420),
-        caption,
-    )
+    caption = ["The front joins the solvers that no other beats in both means."]
+    if len(chosen) < len(working):
+        caption.append(f"{len(chosen)} of {len(working):,} are drawn, the front first.")
+    if idle:
+        caption.append(f"A log scale cannot show those that report no work: {boards.listed(idle)}.")
+    spec = charts.figure(traces, x_axis, y_axis, 420)
+    yield Figure("pareto", f"{metric.label} against work", spec, sentences(*caption))
 
 
-def _outcomes_and_work(scores: Scores, rows: Mapping[Entry, Style], left_out: str) -> Blocks:
-    rates, kinds = (m.SUCCESS, m.CRASH, m.TIMEOUT), (m.EDGE_SCANS, m.MODEL_STEPS, m.BACKUPS)
-    ends = {style: [scores.mean(entry, rate) for rate in rates] for entry, style in rows.items()}
+def _outcomes(scores: Scores, rows: Mapping[Entry, Style]) -> Figure:
+    ends = {style: [scores.mean(entry, rate) for rate in _RATES] for entry, style in rows.items()}
     spec = charts.shares(ends, ["Goal", "Crash", "Timeout"], "Share of episodes")
-    yield Figure(
-        "outcomes",
-        "How episodes end",
-        spec,
-        sentences("Over all episodes, the first ones too.", left_out),
-    )
+    return Figure("outcomes", "How episodes end", spec, "Over all episodes, the first ones too.")
+
+
+def _work(scores: Scores, rows: Mapping[Entry, Style]) -> Figure:
     split = {}
     for entry, style in rows.items():
-        parts = np.array([scores.mean(entry, kind) for kind in kinds])
+        parts = np.array([scores.mean(entry, kind) for kind in _KINDS_OF_WORK])
         split[style] = (parts / (parts.sum() or 1)).tolist()
     spec = charts.shares(split, ["Edge scans", "Model steps", "Other"], "Share of work")
     caption = "Other work is the rest of what a learner reports: for ours, table entries updated."
-    yield Figure("work", "Work by kind", spec, sentences(caption, left_out))
-    for name, title, metrics, caption in [
-        ("outcomes", "Outcome rates", rates, boards.WILSON),
-        (
-            "work",
-            "Work per episode",
-            m.LEARNER_WORK,
-            "Means over seeds. Oracle calls and sweeps are counted apart from work.",
-        ),
-    ]:
-        columns = [
-            boards.column(metric)._replace(heading=metric.label.removesuffix(" per episode"))
-            for metric in metrics
-        ]
-        if name == "work":
-            columns = [column._replace(style="number") for column in columns]
-        value = scores.mean if name == "work" else scores.estimate
-        lines = [
-            boards.names(e) | {metric.key: value(e, metric) for metric in metrics} for e in rows
-        ]
-        shown = f"Only the best {len(rows)} are listed." if left_out else ""
-        yield Table(
-            name,
-            title,
-            [*boards.name_columns(False), *columns],
-            lines,
-            sentences(caption, shown),
-            folded=True,
-        )
+    return Figure("work", "Work by kind", spec, caption)
 
 
-def policies(examples: Examples, trial: Row, solver: str) -> Blocks:
+def _outcomes_and_work(scores: Scores, problem: Problem) -> Table:
+    columns = [
+        *boards.name_columns(whole=False),
+        *map(boards.column, _RATES),
+        *(Column(work.key, work.label, "number") for work in m.LEARNER_WORK),
+    ]
+    rows = [
+        boards.names(entry)
+        | {rate.key: scores.estimate(entry, rate) for rate in _RATES}
+        | {work.key: scores.mean(entry, work) for work in m.LEARNER_WORK}
+        for entry in boards.standings(scores, problem)
+    ]
+    caption = sentences(boards.WILSON, "Oracle calls and sweeps are counted apart from work.")
+    return Table("outcomes", "Outcomes and work as a table", columns, rows, caption, folded=True)
+
+
+def policies(examples: Examples, trial: Row, style: Style) -> Blocks:
     """A trial's last policy beside the optimal one, if its problem has a map."""
     problem = examples.problem(trial["problem_id"])
     if not has_map(problem):
         return
-    grid, learned = Grid(problem), examples.policy(trial["trial_id"])["final_policy"]
-    blue = "Blue arrows differ from the optimal ones."
-    for name, title, policy, cost, success in [
-        (
-            "policy",
-            f"Learned by {solver}, seed {trial['seed']}",
-            learned,
-            trial["final_cost"],
-            trial["success_rate"],
-        ),
-        (
-            "optimal_policy",
-            "Optimal policy",
-            problem["optimal_policy"],
-            problem["optimal_policy_cost"],
-            problem["success_rate"],
-        ),
-    ]:
-        caption = (
-            f"It costs {cost:,.5g} on average, and reaches the goal in {success:.1%} of episodes."
-        )
-        yield Figure(
-            name,
-            title,
-            grid.policy(policy, problem["optimal_policy"]),
-            sentences(caption, blue if name == "policy" else "", grid.caveat),
-        )
+    grid, optimal = Grid(problem), problem["optimal_policy"]
+    spec = grid.policy(examples.policy(trial["trial_id"])["final_policy"], optimal)
+    fares = _fares(trial["final_cost"], trial["success_rate"])
+    caption = sentences(fares, "Blue arrows differ from the optimal ones.", grid.caveat)
+    yield Figure("policy", f"Learned by {style.name}, seed {trial['seed']}", spec, caption)
+    caption = sentences(
+        _fares(problem["optimal_policy_cost"], problem["success_rate"]), grid.caveat
+    )
+    yield Figure("optimal_policy", "Optimal policy", grid.policy(optimal, optimal), caption)
+
+
+def _fares(cost: float, success: float) -> str:
+    return f"It costs {cost:,.5g} on average, and reaches the goal in {success:.1%} of episodes."

@@ -4,15 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from plansweep.dashboards.blocks import (
-    Blocks,
-    Column,
-    Facts,
-    Listing,
-    Note,
-    Table,
-    counted,
-)
+from plansweep.dashboards.blocks import Blocks, Column, Facts, Listing, Note, Table, counted
 from plansweep.dashboards.folder import tuples
 from plansweep.dashboards.scores import Scores
 from plansweep.dashboards.selection import Entry

@@ -13,7 +13,7 @@ from plansweep.dashboards import charts
 from plansweep.dashboards.blocks import Blocks, Figure, Heading, choose, sentences
 from plansweep.dashboards.charts import Spec
 from plansweep.dashboards.metrics import KINDS, Metric
-from plansweep.dashboards.scores import Scores
+from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.selection import Entry, natural
 from plansweep.dashboards.stats import Interval
@@ -201,6 +201,22 @@ def metric_against(
     method = boards.WILSON if metric.rate else boards.STUDENT
     caption = sentences(method, boards.one_seed(scores, entries), caveats)
     return Figure(name, f"{metric.label} against {key}", spec, caption)
+
+
+def against_or_by_solver(
+    scores: Scores,
+    problem: Problem,
+    key: str,
+    metric: Metric,
+    name: str,
+    levels: Sequence[tuple[str, float]] = (),
+) -> Figure:
+    """A problem's metric against a parameter, or else for each solver if that is not swept."""
+    finished = [entry for entry in problem.entries if entry.done]
+    if key in swept(finished):
+        return metric_against(scores, finished, key, metric, name, levels=levels)
+    drawn, left_out = boards.best_of(scores, problem, boards.MOST_ROWS)
+    return boards.by_solver(scores, drawn, metric, name, levels).noting(left_out)
 
 
 def _heat_maps(scores: Scores, entries: list[Entry], metric: Metric, x: str, y: str) -> Blocks:

@@ -8,12 +8,11 @@ import pyarrow.compute as pc
 from plansweep.dashboards import charts
 from plansweep.dashboards import metrics as m
 from plansweep.dashboards.blocks import Blocks, Figure, Note, choose, sentences
-from plansweep.dashboards.folder import Examples
+from plansweep.dashboards.examples import Examples
 from plansweep.dashboards.maps import Grid, has_map
 from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import leaderboards as boards
-from plansweep.dashboards.sections.parameters import metric_against, swept
-from plansweep.dashboards.selection import Entry
+from plansweep.dashboards.sections.parameters import against_or_by_solver
 from plansweep.dashboards.theme import Style
 from plansweep.errors import InputError
 from plansweep.platform.tables import Row
@@ -35,26 +34,14 @@ def _problem(scores: Scores, problem: Problem) -> Blocks:
     bounds = [(name, value) for name, value in bounds if math.isfinite(value)]
     for metric in scores.recorded(finished, [m.RETURN, m.SUCCESS]):
         name, levels = ("return", bounds) if metric == m.RETURN else ("success", [])
-        if _SIMULATIONS in swept(finished):
-            figure = metric_against(scores, finished, _SIMULATIONS, metric, name, levels=levels)
-        else:
-            figure = boards.by_solver(scores, problem, metric, name, levels)
+        figure = against_or_by_solver(scores, problem, _SIMULATIONS, metric, name, levels)
         yield figure.noting(
             "The bounds are for episodes without a limit on steps." if levels else ""
         )
     yield from choose(
         "simulations", boards.by_parameter(problem, _SIMULATIONS), partial(_entropy, scores)
     )
-    examples = scores.folder.examples
-
-    def example(entry: Entry) -> Blocks:
-        return beliefs(
-            examples, scores.first_trial(entry), boards.styled(scores, [entry])[entry], 0
-        )
-
-    if has_map(examples.problem(scores.first_trial(finished[0])["problem_id"])):
-        planners = {entry.name: entry for entry in boards.standings(scores, problem) if entry.done}
-        yield from choose("solver", planners, example, slow=True)
+    yield from boards.each_example(scores, problem, partial(beliefs, episode=0), slow=True)
 
 
 def _entropy(scores: Scores, problem: Problem) -> Blocks:

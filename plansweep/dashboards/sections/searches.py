@@ -155,11 +155,7 @@ def _winner(row: Row) -> Blocks:
         for index, values in enumerate(actions.T)
     ]
     terms = row["pragmatic"] is not None
-    yield Figure(
-        "plan",
-        "The winning plan",
-        charts.figure(traces, x, charts.axis("Action"), 320),
-    )
+    yield Figure("plan", "The winning plan", charts.figure(traces, x, charts.axis("Action"), 320))
     if terms:
         caption = "Its score is the sum of the pragmatic costs less that of the epistemic values."
         yield Figure("terms", "Its terms at each step", _terms(row, steps), caption)

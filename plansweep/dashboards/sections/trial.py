@@ -11,18 +11,10 @@ import pyarrow.compute as pc
 
 from plansweep.dashboards import charts
 from plansweep.dashboards import metrics as m
-from plansweep.dashboards.blocks import (
-    Blocks,
-    Column,
-    Facts,
-    Figure,
-    Listing,
-    Note,
-    Table,
-    choose,
-)
+from plansweep.dashboards.blocks import Blocks, Column, Facts, Figure, Listing, Note, Table, choose
+from plansweep.dashboards.examples import Examples
 from plansweep.dashboards.exports import shown
-from plansweep.dashboards.folder import Examples, tuples
+from plansweep.dashboards.folder import tuples
 from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import agents, learners, pomdps
 from plansweep.dashboards.sections import leaderboards as boards
@@ -86,12 +78,13 @@ def _trial(scores: Scores, entry: Entry, trial_id: str) -> Blocks:
         yield Note(f"This trial failed: {cause_of(trial['error'])}", "failure")
         yield traceback("Traceback", trial["error"])
         return
-    examples, style = Examples(folder, [trial]), boards.styled(scores, [entry])[entry]
+    examples = Examples(folder.store, [trial], folder.config_dir)
+    style = boards.styled(scores, [entry])[entry]
     if trial["episodes"] > 1:
         keys = ["discounted_return"] if entry.kind == m.POMDP else ["regret", "cost"]
         yield from _by_episode(examples.details(EPISODES, trial_id), keys, style)
     if entry.kind == m.LEARNER:
-        yield from learners.policies(examples, trial, entry.name)
+        yield from learners.policies(examples, trial, style)
         return
     build = _steps if entry.kind == m.POMDP else _path
     episodes = {str(episode): episode for episode in range(trial["episodes"])}
