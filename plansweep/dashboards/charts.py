@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from plansweep.dashboards.stats import Interval
-from plansweep.dashboards.theme import INK, MUTED, PARTS, Style, faded, plain
+from plansweep.dashboards.theme import INK, MUTED, PARTS, Style, faded, fitted, plain
 
 Spec: TypeAlias = dict[str, Any]
+# Named values to draw as lines of reference.
+Levels: TypeAlias = Sequence[tuple[str, float]]
 
 HEIGHT = 380
 GUIDE_DASHES = ("dash", "dot")
@@ -87,7 +89,7 @@ def _errors(value: Interval, colour: str) -> Spec:
 
 
 def _series(style: Style, **trace: Any) -> Spec:
-    name = plain(style.name)
+    name = fitted(style.name)
     return {"type": "scatter", "name": name, "legendgroup": name, "meta": [style.solver]} | trace
 
 
@@ -166,7 +168,7 @@ def forest(
     rows: Sequence[tuple[Style, Sequence[str], Sequence[Interval | None]]],
     x: Spec,
     kinds: Sequence[str] = (),
-    marks: Sequence[tuple[str, float]] = (),
+    marks: Levels = (),
 ) -> Spec:
     """A row for each (style, solvers, intervals), of these `kinds`, across named `marks`."""
     symbols = ("circle", "diamond-open")
@@ -184,7 +186,7 @@ def forest(
                 "orientation": "h",
                 "marker": marker,
             }
-            trace |= {"x": value.estimate, "y": [plain(style.name)], "meta": list(solvers)}
+            trace |= {"x": value.estimate, "y": [fitted(style.name)], "meta": list(solvers)}
             trace |= {"name": kind, "legendgroup": kind, "offsetgroup": kind, "showlegend": False}
             traces.append(trace | {"error_x": _errors(value, style.colour)})
     names = [style.name for style, _, _ in rows]
@@ -204,7 +206,7 @@ def forest(
 
 def _bar(style: Style, value: float, colour: str, **trace: Any) -> Spec:
     bar = {"type": "bar", "orientation": "h", "x": np.array([value], float), "showlegend": False}
-    place = {"y": [plain(style.name)], "meta": [style.solver], "marker": {"color": colour}}
+    place = {"y": [fitted(style.name)], "meta": [style.solver], "marker": {"color": colour}}
     return bar | place | trace
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePath
 from threading import RLock
 from typing import Any
 
@@ -19,6 +19,7 @@ from plansweep.dashboards.examples import Examples, row_finder
 from plansweep.platform.provenance import RUNS
 from plansweep.platform.store import Store
 from plansweep.platform.tables import OK, Row, Table
+from plansweep.sweeps.cells import FILE_KEYS
 from plansweep.sweeps.job import stored_units
 from plansweep.sweeps.labels import facets, varying
 from plansweep.sweeps.schemas import (
@@ -143,6 +144,7 @@ class Folder:
         tallies = {cell_id: (done, failed) for cell_id, done, failed in tuples(counts)}
         own = [facets(row) for row in rows]
         different = varying(rows, own)
+        _shorten_paths(different)
         for index, version in self._edited_problems(rows, own):
             own[index][PROBLEM_CODE] = different[index][PROBLEM_CODE] = version
         return [
@@ -228,6 +230,15 @@ def open_store(out: str | PathLike[str]) -> Store:
 
 def tuples(table: pa.Table) -> Iterator[Any]:
     return zip(*(column.to_pylist() for column in table.columns), strict=True)
+
+
+def _shorten_paths(cells: list[dict[str, str]]) -> None:
+    """Labels name a file without its folder, unless that is what tells two files apart."""
+    for key in (f"problem.{key}" for key in FILE_KEYS):
+        names = {own[key]: PurePath(own[key]).name for own in cells if key in own}
+        if len(set(names.values())) == len(names):
+            for own in cells:
+                own |= {key: names[own[key]]} if key in own else {}
 
 
 def _without_lists(store: Store, table: Table) -> pa.Table:

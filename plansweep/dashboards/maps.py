@@ -16,7 +16,7 @@ from plansweep.platform.tables import Row
 _WALL, _HAZARD, _GOAL, _UNLIKE = "#475063", "#EE7733", "#117733", "#1E88E5"
 _TERRAIN = [[0, "#ffffff"], [1, "#cdbf9f"]]
 _BELIEF = [[0, "#ffffff"], [0.03, "#deebf7"], [0.15, "#b3d3ea"], [0.5, "#6baed6"], [1, "#2171b5"]]
-_VALUE = [[0, "#ffffff"], [1, "#6baed6"]]
+_VALUE = [[0, "#ffffff"], [1, "#2b8cbe"]]
 # A larger map is drawn from every few cells, since more could not be told apart.
 _MOST_ACROSS = 80
 # How many cells all the steps of a slider may hold.
@@ -120,7 +120,11 @@ class Grid:
         return self._figure([*traces, *self._arrows(policy, INK, same), *unlike, *self._ends()])
 
     def values(self, values: NDArray[Any]) -> Spec:
-        return self._figure([self._heat(self._image(values[self._state]), "Value", _VALUE)])
+        """The scale starts above the lowest twentieth, where a crash would flatten all the rest."""
+        by_cell = values[self._state]
+        low, high = np.quantile(by_cell, [0.05, 1]).tolist()
+        scale = {"zmin": low, "zmax": high} if low < high else {}
+        return self._figure([self._heat(self._image(by_cell), "Value", _VALUE, **scale)])
 
     def beliefs(self, beliefs: NDArray[Any], states: Sequence[int]) -> tuple[Spec, str]:
         """A heat map with a slider over the steps, and what it leaves out."""

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Mapping
 from importlib import resources
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -29,7 +31,9 @@ def asset(name: str) -> Markup:
 
 
 def folder_name(scores: Scores) -> str:
-    return str(scores.folder.store.path).rstrip("/").rpartition("/")[2]
+    """Only the last part of its path or URI, since a report is passed on."""
+    path = scores.folder.store.path
+    return path.resolve().name if isinstance(path, Path) else Path(urlsplit(path).path or path).name
 
 
 def scope(scores: Scores) -> list[str]:

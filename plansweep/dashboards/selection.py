@@ -10,7 +10,7 @@ from typing import Any
 from plansweep.dashboards.folder import PROBLEM_CODE, Cell
 from plansweep.dashboards.metrics import KINDS
 from plansweep.errors import InputError
-from plansweep.sweeps.labels import CODE, group_of, label, value_text
+from plansweep.sweeps.labels import CODE, label, value_text
 
 _NAMES = ("problem", "solver")
 _VALUES_LISTED = 20
@@ -143,7 +143,3 @@ def entries_of(cells: Iterable[Cell], pool: Collection[str]) -> list[Entry]:
         taken.add((first.kind, title, name))
         entries.append(Entry(number, group, title, name, facets, varying))
     return entries
-
-
-def solver_parameters(entry: Entry) -> dict[str, str]:
-    return {key: value for key, value in entry.varying.items() if group_of(key) == "solver"}

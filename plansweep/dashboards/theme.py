@@ -48,6 +48,7 @@ _AXIS = {
     "ticklen": 4,
     "tickcolor": "#98a2b3",
     "automargin": True,
+    "ticklabeloverflow": "allow",
     "title": {"standoff": 10, "font": {"size": 13}},
     "hoverformat": ",.6~g",
     "exponentformat": "SI",
@@ -91,6 +92,17 @@ def plot_config(name: str) -> dict[str, Any]:
 def plain(text: str) -> str:
     """Text that Plotly shows as it is, and reads neither as HTML nor as TeX."""
     return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def fitted(text: str, most: int = 80) -> str:
+    """A label that leaves room for its figure. A hash keeps shortened ones distinct."""
+    if len(text) > most:
+        text = f"{text[: most // 4]}…{text[-most // 2 :]} #{zlib.crc32(text.encode()) % 16**4:04x}"
+    return plain(text)
+
+
+def tick(text: str) -> str:
+    return fitted(text, 28)
 
 
 def faded(colour: str, opacity: float) -> str:

@@ -19,6 +19,7 @@ from plansweep.dashboards.sections import SECTIONS, TRIAL
 from plansweep.dashboards.stats import Interval
 from plansweep.platform.store import Store
 
+from s3_server import s3_server
 from support import DATA, rewrite
 
 EASTWARD = [
@@ -74,6 +75,15 @@ def test_a_folder_of_the_first_format():
     assert re.search("1 unit failed.* Failures .* Runs", page_text("results"))
 
 
+def test_a_folder_on_s3():
+    with s3_server() as uri:
+        sweep(uri("study"), *WAREHOUSE, "solver=ced", "seeds=2", "episodes=5")
+        assert write_report(uri("study")).startswith("s3://lab/study/report.html")
+        page = Store(uri("study")).read_file("report.html").decode()
+    assert "<title>study · plansweep</title>" in page
+    assert 'data-name="regret"' in page
+
+
 def test_only_failures(monkeypatch):
     monkeypatch.setenv("FAILING_SEEDS", "0 1")
     sweep("results", *WAREHOUSE, *EASTWARD, "seeds=2")
@@ -122,6 +132,18 @@ def test_a_hopeless_problem_without_exact_regret():
     assert "Even the optimal policy reaches the goal in only 0%" in text
     assert "Regret was not recorded" in text
     assert "Cumulative regret" not in text
+
+
+def test_long_values_leave_room_for_their_figure():
+    tags = ",".join(f"{'x' * 200}{n}{'y' * 200}" for n in (1, 2))
+    sweep("results", *WAREHOUSE, *EASTWARD, f"+solver.tag={tags}", "seeds=2", "episodes=2")
+    analysis = Analysis("results")
+    for labels in (
+        analysis.figure("sweep").layout.xaxis.ticktext,
+        [trace.name for trace in analysis.figure("regret").data],
+    ):
+        assert len(set(labels)) == 2
+        assert max(map(len, labels)) <= 80
 
 
 def test_a_large_sweep_says_what_it_leaves_out_and_exports_it_all(monkeypatch):

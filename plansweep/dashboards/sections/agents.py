@@ -41,7 +41,7 @@ def _problem(scores: Scores, problem: Problem) -> Blocks:
 def _over_time(scores: Scores, problem: Problem) -> Blocks:
     drawn, left_out = boards.best_of(scores, problem, _MOST_AGENTS)
     curves = scores.curves(list(drawn), PATHS, "cost")
-    x = charts.whole_axis("Step", [0, *(curve.time[-1] for curve in curves.values())])
+    x = boards.time_axis("Step", curves)
     spec = charts.figure(
         boards.bands(curves, drawn), x, charts.axis("Cost of the step", rangemode="tozero"), 340
     )

@@ -168,7 +168,7 @@ def by_solver(
     drawn: Mapping[Entry, Style],
     metric: Metric,
     name: str,
-    marks: Sequence[tuple[str, float]] = (),
+    marks: charts.Levels = (),
 ) -> Figure:
     """A row for each entry, with its mean or its rate."""
     rows = [(style, [e.solver], [scores.estimate(e, metric)]) for e, style in drawn.items()]
@@ -195,6 +195,10 @@ def styled(scores: Scores, entries: Sequence[Entry]) -> dict[Entry, Style]:
     found = styles(scores.folder, [(entry.name, entry.solver) for entry in ordered])
     by_entry = dict(zip(ordered, found, strict=True))
     return {entry: by_entry[entry] for entry in entries}
+
+
+def time_axis(title: str, curves: Mapping[Entry, Curve]) -> Spec:
+    return charts.whole_axis(title, [0, *(curve.time[-1] for curve in curves.values())])
 
 
 def bands(curves: Mapping[Entry, Curve], drawn: Mapping[Entry, Style]) -> list[Spec]:

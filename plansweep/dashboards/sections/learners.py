@@ -56,7 +56,7 @@ def _learning(scores: Scores, problem: Problem, metric: Metric) -> Figure:
     if charts.spans_decades(ends):
         means = np.concatenate([curve.value.estimate for curve in curves.values()])
         y = charts.log_axis(title, means)
-    spec = charts.figure(boards.bands(curves, drawn), charts.axis("Episode"), y, 420)
+    spec = charts.figure(boards.bands(curves, drawn), boards.time_axis("Episode", curves), y, 420)
     caption = "Means over seeds, within Student's 95% interval at each episode."
     caption = sentences(caption, boards.one_seed(scores, drawn), left_out)
     return Figure("regret", title, spec, caption)

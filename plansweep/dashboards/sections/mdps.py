@@ -22,7 +22,7 @@ from plansweep.dashboards.metrics import SOLVE
 from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.selection import Entry
-from plansweep.dashboards.theme import Style, plain
+from plansweep.dashboards.theme import Style, tick
 from plansweep.platform.tables import Row
 
 # Larger solutions are drawn from evenly spaced states and steps.
@@ -83,7 +83,8 @@ def _solution(scores: Scores, entry: Entry) -> Blocks:
     title = f"{entry.name}, at the first step" if finite else entry.name
     if has_map(row):
         grid = Grid(row)
-        yield Figure("values", f"Values of {title}", grid.values(values), grid.caveat)
+        caption = sentences("The lowest 5% of values share one colour.", grid.caveat)
+        yield Figure("values", f"Values of {title}", grid.values(values), caption)
         yield Figure("policy", f"Policy of {title}", grid.policy(policy, policy), grid.caveat)
     else:
         yield from _by_state(row, title, boards.styled(scores, [entry])[entry])
@@ -121,7 +122,7 @@ def _solution(scores: Scores, entry: Entry) -> Blocks:
 def _named_axis(title: str, names: list[str] | None, count: int) -> charts.Spec:
     if names is None or count > _NAMES_ON_AXIS:
         return charts.whole_axis(title, [0, count - 1])
-    return charts.axis(title, tickvals=list(range(count)), ticktext=list(map(plain, names)))
+    return charts.axis(title, tickvals=list(range(count)), ticktext=list(map(tick, names)))
 
 
 def _thinned(count: int, most: int, noun: str) -> tuple[np.ndarray, str]:

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from plansweep.dashboards.blocks import Blocks, Column, Facts, Listing, Note, Table, counted
 from plansweep.dashboards.folder import tuples
 from plansweep.dashboards.scores import Scores
+from plansweep.dashboards.sections.leaderboards import names
 from plansweep.dashboards.selection import Entry
 from plansweep.platform.tables import OK
+from plansweep.sweeps.labels import CODE
 from plansweep.sweeps.status import cause_of
 
 _TRACEBACKS_SHOWN = 10
@@ -50,10 +52,10 @@ def cells_table(entries: Sequence[Entry], title: str = "Cells") -> Table:
         *(Column("cell_id", "Cell", "code"), Column("code_version", "Code", "code")),
     ]
     rows = [
-        {"problem": entry.title, "solver": entry.name, "_solvers": [entry.solver]}
+        names(entry)
         | {"expected": len(cell.units), "finished": cell.done, "failed": cell.failed}
         | {"to_do": len(cell.units) - cell.done - cell.failed}
-        | {"cell_id": cell.id, "code_version": cell.facets["code"]}
+        | {"cell_id": cell.id, "code_version": cell.facets[CODE]}
         for entry in entries
         for cell in entry.cells
     ]
@@ -129,7 +131,7 @@ def _provenance(scores: Scores) -> Blocks:
         f"{counted(len(alike), 'run')}, the last at {alike[0]['started']}: {setup}"
         for setup, alike in setups.items()
     ]
-    codes = sorted({cell.facets["code"] for entry in scores.entries for cell in entry.cells})
+    codes = sorted({cell.facets[CODE] for entry in scores.entries for cell in entry.cells})
     yield Listing(
         "Systems, libraries and code", "\n\n".join([*parts, f"Code versions: {', '.join(codes)}"])
     )

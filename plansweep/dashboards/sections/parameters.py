@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations, count
 from math import isfinite
@@ -10,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from plansweep.dashboards import charts
-from plansweep.dashboards.blocks import Blocks, Figure, Heading, choose, sentences
-from plansweep.dashboards.charts import Spec
+from plansweep.dashboards.blocks import Blocks, Figure, Heading, Note, choose, sentences
+from plansweep.dashboards.charts import Levels, Spec
 from plansweep.dashboards.metrics import KINDS, Metric
 from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.selection import Entry, natural
 from plansweep.dashboards.stats import Interval
-from plansweep.dashboards.theme import plain, styles
+from plansweep.dashboards.theme import styles, tick
 from plansweep.sweeps.labels import CODE, label
 
-_CELLS_LABELLED = 100
+_CELLS_LABELLED, _MOST_CELLS = 100, 40_000
 
 
 def swept(entries: Sequence[Entry]) -> list[str]:
@@ -35,38 +36,33 @@ def swept(entries: Sequence[Entry]) -> list[str]:
 
 
 def sweeps(scores: Scores) -> dict[str, list[Entry]]:
-    """The finished entries of each problem's name, where something is swept among them."""
+    """The entries of each problem's name, where something is swept among those with results."""
     families = defaultdict(list)
     for entry in scores.entries:
-        if entry.kind in KINDS and entry.done:
+        if entry.kind in KINDS:
             families[f"{entry.problem} ({KINDS[entry.kind].title})"].append(entry)
-    return {name: entries for name, entries in families.items() if swept(entries)}
+    return {name: own for name, own in families.items() if swept([e for e in own if e.done])}
 
 
 def blocks(scores: Scores) -> Blocks:
-    def family(entries: list[Entry]) -> Blocks:
-        if len(families) == 1:
-            yield Heading(entries[0].problem)
-        yield from boards.caveats(entries)
-        kind = KINDS[entries[0].kind]
-        metrics = scores.recorded(entries, [*kind.compared, *kind.others])
-        yield from choose(
-            "metric", {m.label: m for m in metrics}, partial(_metric, scores, entries)
-        )
-
     families = sweeps(scores)
-    return choose("sweep", families, family)
+    return choose("sweep", families, partial(_family, scores, len(families) == 1))
 
 
-def _metric(scores: Scores, entries: list[Entry], metric: Metric) -> Blocks:
-    keys = swept(entries)
-    yield from choose(
-        "against",
-        {key: key for key in keys},
-        lambda key: [metric_against(scores, entries, key, metric)],
-    )
+def _family(scores: Scores, headed: bool, family: list[Entry]) -> Blocks:
+    entries, kind = [entry for entry in family if entry.done], KINDS[family[0].kind]
+    keys = {key: key for key in swept(entries)}
     pairs = {f"{x} × {y}": (x, y) for x, y in combinations(keys, 2) if _crossed(entries, x, y)}
-    yield from choose("heat_map", pairs, lambda pair: _heat_maps(scores, entries, metric, *pair))
+
+    def of(metric: Metric) -> Blocks:
+        yield from choose("against", keys, lambda key: [_sweep(scores, entries, key, metric)])
+        yield from choose("heat_map", pairs, partial(_heat_maps, scores, entries, metric))
+
+    if headed:
+        yield Heading(family[0].problem)
+    yield from boards.caveats(family)
+    metrics = scores.recorded(entries, [*kind.compared, *kind.others])
+    yield from choose("metric", {metric.label: metric for metric in metrics}, of)
 
 
 def _crossed(entries: Sequence[Entry], x: str, y: str) -> bool:
@@ -99,9 +95,8 @@ def _series(
         tied = []
         for other in dict.fromkeys(key for entry in family for key in entry.varying):
             values = [entry.facets.get(other) for entry in family]
-            if len(set(values)) > 1 and len(set(zip(places, values, strict=True))) == len(
-                set(places)
-            ):
+            follows = len(set(zip(places, values, strict=True))) == len(set(places))
+            if follows and len(set(values)) > 1:
                 tied.append(other)
         all_tied += tied
         for entry in family:
@@ -130,37 +125,31 @@ def against(
     title: str,
     *,
     rate: bool = False,
-    levels: Sequence[tuple[str, float]] = (),
+    levels: Levels = (),
 ) -> tuple[Spec, str]:
     """A line for each series against a parameter, and what its caption must say.
 
     Solvers without the parameter are drawn level, as are the named `levels`.
     """
     series, tied = _series([entry for entry in entries if value(entry)], [key])
-    drawn = {series_key: series[series_key] for series_key in _in_turns(list(series))}
-    texts = sorted(
-        {e.facets[key] for found in drawn.values() for e in found if key in e.facets}, key=natural
-    )
-    positions, x_axis = _positions(key, texts)
-    across = np.array([positions[text] for text in texts] or [0.0])
-    traces, heights, level = [], [height for _, height in levels], False
+    drawn = {each: series[each] for each in _in_turns(list(series))}
+    texts = {entry.facets.get(key) for found in drawn.values() for entry in found}
+    positions, x_axis = _positions(key, sorted(map(str, texts - {None}), key=natural))
+    across = np.array([*positions.values()] or [0.0])
+    traces, heights = [], [height for _, height in levels]
     for style, found in zip(styles(scores.folder, drawn), drawn.values(), strict=True):
-        if having := sorted(
-            (e for e in found if key in e.facets), key=lambda e: natural(e.facets[key])
-        ):
-            y = charts.stack(map(value, having))
-            traces.append(
-                charts.points(style, np.array([positions[e.facets[key]] for e in having]), y)
-            )
-            heights += y.estimate.tolist()
-        for entry in (e for e in found if key not in e.facets):
-            y, level = charts.stack([value(entry)] * len(across)), True
-            traces += charts.band(style, across, y)
-            heights.append(y.estimate[0])
+        placed = {positions[entry.facets[key]]: entry for entry in found if key in entry.facets}
+        if placed:
+            x = np.array(sorted(placed))
+            traces.append(charts.points(style, x, charts.stack(value(placed[at]) for at in x)))
+        for entry in found:
+            if key not in entry.facets:
+                traces += charts.band(style, across, charts.stack([value(entry)] * len(across)))
+        heights += charts.stack(map(value, found)).estimate.tolist()
     for (name, height), dash in zip(levels, charts.GUIDE_DASHES, strict=False):
         traces.append(charts.guide(name, across, np.full(len(across), height), dash))
     caption = sentences(
-        "Solvers without this parameter are drawn level." if level else "",
+        "Solvers without this parameter are drawn level." if None in texts else "",
         _along(tied),
         f"Only {len(drawn)} of {len(series):,} series are drawn." * (len(drawn) < len(series)),
     )
@@ -170,78 +159,62 @@ def against(
 def _positions(key: str, texts: Sequence[str]) -> tuple[dict[str, float], Spec]:
     """Where each value lies on an axis. Words lie evenly spaced."""
     numbers = [natural(text)[0] for text in texts]
-    ticks: Spec = {"ticktext": list(map(plain, texts))}
-    if not all(map(isfinite, numbers)):
+    ticks: Spec = {"ticktext": list(map(tick, texts))}
+    if not all(map(isfinite, numbers)) or len(set(numbers)) < len(numbers):
         numbers = list(range(len(texts)))
+        ticks["range"] = [-0.5, len(texts) - 0.5]
         return dict(zip(texts, numbers, strict=True)), charts.axis(key, tickvals=numbers, **ticks)
     spec = charts.value_axis(key, numbers)
     spread = np.log(numbers) if "type" in spec else np.array(numbers)
     if len(texts) > 1 and np.diff(spread).min() > np.ptp(spread) / 16:
-        spec = (
-            {name: part for name, part in spec.items() if name != "dtick"}
-            | ticks
-            | {"tickvals": numbers}
-        )
+        spec |= ticks | {"tickvals": numbers, "tickmode": "array"}
     return dict(zip(texts, numbers, strict=True)), spec
 
 
-def metric_against(
-    scores: Scores,
-    entries: Sequence[Entry],
-    key: str,
-    metric: Metric,
-    name: str = "sweep",
-    *,
-    levels: Sequence[tuple[str, float]] = (),
+def _sweep(
+    scores: Scores, entries: Sequence[Entry], key: str, metric: Metric, levels: Levels = ()
 ) -> Figure:
-    value = partial(scores.estimate, metric=metric)
-    spec, caveats = against(
-        scores, entries, key, value, metric.label, rate=metric.rate, levels=levels
-    )
+    value, title = partial(scores.estimate, metric=metric), metric.label
+    spec, caveats = against(scores, entries, key, value, title, rate=metric.rate, levels=levels)
     method = boards.WILSON if metric.rate else boards.STUDENT
     caption = sentences(method, boards.one_seed(scores, entries), caveats)
-    return Figure(name, f"{metric.label} against {key}", spec, caption)
+    return Figure("sweep", f"{title} against {key}", spec, caption)
 
 
 def against_or_by_solver(
-    scores: Scores,
-    problem: Problem,
-    key: str,
-    metric: Metric,
-    name: str,
-    levels: Sequence[tuple[str, float]] = (),
+    scores: Scores, problem: Problem, key: str, metric: Metric, name: str, levels: Levels = ()
 ) -> Figure:
     """A problem's metric against a parameter, or else for each solver if that is not swept."""
     finished = [entry for entry in problem.entries if entry.done]
     if key in swept(finished):
-        return metric_against(scores, finished, key, metric, name, levels=levels)
+        return replace(_sweep(scores, finished, key, metric, levels), name=name)
     drawn, left_out = boards.best_of(scores, problem, boards.MOST_ROWS)
     return boards.by_solver(scores, drawn, metric, name, levels).noting(left_out)
 
 
-def _heat_maps(scores: Scores, entries: list[Entry], metric: Metric, x: str, y: str) -> Blocks:
-    series, tied = _series([e for e in entries if x in e.facets and y in e.facets], [x, y])
+def _heat_maps(scores: Scores, entries: list[Entry], metric: Metric, keys: Sequence[str]) -> Blocks:
+    series, tied = _series([e for e in entries if all(key in e.facets for key in keys)], keys)
+    named = {name: found for (name, _), found in series.items()}
 
-    def heat_map(option: tuple[str, list[Entry]]) -> Blocks:
-        name, found = option
-        xs, ys = (sorted({entry.facets[key] for entry in found}, key=natural) for key in (x, y))
+    def heat_map(name: str) -> Blocks:
+        xs, ys = (sorted({entry.facets[key] for entry in named[name]}, key=natural) for key in keys)
+        if len(xs) * len(ys) > _MOST_CELLS:
+            yield Note(
+                f"{len(xs):,} × {len(ys):,} values are too many for a heat map. Filter them."
+            )
+            return
         columns, rows = ({text: i for i, text in enumerate(texts)} for texts in (xs, ys))
         z = np.full((len(ys), len(xs)), np.nan)
-        for entry in found:
-            z[rows[entry.facets[y]], columns[entry.facets[x]]] = scores.mean(entry, metric)
-        labels: dict[str, Any] = {"x": list(map(plain, xs)), "y": list(map(plain, ys))}
+        for entry in named[name]:
+            x, y = (entry.facets[key] for key in keys)
+            z[rows[y], columns[x]] = scores.mean(entry, metric)
+        labels: dict[str, Any] = {"x": list(map(tick, xs)), "y": list(map(tick, ys))}
         if z.size <= _CELLS_LABELLED:
             labels["texttemplate"] = "%{z:.1%}" if metric.rate else "%{z:,.4~r}"
         trace = charts.heat(z, metric.label, rate=metric.rate, xgap=1, ygap=1, **labels)
-        axes = (charts.axis(key, type="category", showgrid=False) for key in (x, y))
+        across, up = (charts.axis(key, type="category", showgrid=False) for key in keys)
+        spec = charts.figure([trace], across, up)
         caption = sentences("Means over seeds. A blank has no finished trial.", _along(tied))
-        yield Figure(
-            "heat_map",
-            f"{metric.label} of {name}",
-            charts.figure([trace], next(axes), next(axes)),
-            caption,
-        )
+        yield Figure("heat_map", f"{metric.label} of {name}", spec, caption)
 
-    yield from choose(
-        "series", {name: (name, found) for (name, _), found in series.items()}, heat_map
-    )
+    return choose("series", {name: name for name in named}, heat_map)

@@ -50,7 +50,7 @@ def _entropy(scores: Scores, problem: Problem) -> Blocks:
     top = max((curve.value.estimate.max() for curve in curves.values()), default=0) or 1
     # The last few episodes to end can have a band that dwarfs all else.
     y = charts.axis(_ENTROPY, range=[-0.03 * top, 1.1 * top])
-    spec = charts.figure(boards.bands(curves, drawn), charts.axis("Step"), y)
+    spec = charts.figure(boards.bands(curves, drawn), boards.time_axis("Step", curves), y)
     caption = "Means over the seeds with an episode still running, within Student's 95% interval."
     yield Figure(
         "entropy",

@@ -22,6 +22,7 @@ from plansweep.dashboards.blocks import (
 from plansweep.dashboards.folder import tuples
 from plansweep.dashboards.metrics import SEARCH
 from plansweep.dashboards.scores import Scores
+from plansweep.dashboards.sections.leaderboards import names
 from plansweep.dashboards.sections.parameters import against, swept
 from plansweep.dashboards.selection import Entry
 from plansweep.dashboards.stats import Interval
@@ -33,6 +34,8 @@ _HORIZON = "solver.horizon"
 # A worker's shards are merged where there would be more bars than this.
 _MOST_BARS = 2000
 _WORKERS_NAMED = 30
+_SHARDS = """(select *, concat(host, ' #', worker) as name, status = $2 as finished
+              from shards where search_id = $1)"""
 
 
 def _entries(scores: Scores) -> list[Entry]:
@@ -73,9 +76,8 @@ def blocks(scores: Scores) -> Blocks:
     if len(entries) > 1:
         yield certificates(scores)
     begun = sorted((entry for entry in entries if entry.done), key=lambda entry: -_plans(entry))
-    yield from choose(
-        "search", {f"{e.title}, {e.name}": e for e in begun}, partial(_search, scores)
-    )
+    options = {f"{entry.title}, {entry.name}": entry for entry in begun}
+    yield from choose("search", options, partial(_search, scores))
 
 
 def certificates(scores: Scores) -> Table:
@@ -86,8 +88,7 @@ def certificates(scores: Scores) -> Table:
         row: dict[str, Any] = {"warrant": "none yet", "visited": visited.get(entry.cells[0].id, 0)}
         if found := _certificate(scores, entry):
             row = found | {"plan": _plan(found)}
-        names = {"problem": entry.title, "solver": entry.name, "_solvers": [entry.solver]}
-        rows.append(row | names | {"expected": _plans(entry)})
+        rows.append(row | names(entry) | {"expected": _plans(entry)})
     columns = [
         *(Column("problem", "Problem"), Column("solver", "Solver"), Column("warrant", "Warrant")),
         *(Column("visited", "Visited", "number"), Column("expected", "Plans", "number")),
@@ -125,7 +126,9 @@ def _search(scores: Scores, entry: Entry) -> Blocks:
     else:
         yield _facts(entry, row)
         yield from _winner(row)
-    yield from _coverage(scores, entry)
+    workers = _workers(scores, entry)
+    yield _coverage(scores, entry, len(workers.rows))
+    yield workers
 
 
 def _facts(entry: Entry, row: Row) -> Facts:
@@ -150,13 +153,12 @@ def _winner(row: Row) -> Blocks:
     actions, steps = np.array(row["best_policy"]), np.arange(1, row["horizon"] + 1)
     x = charts.whole_axis("Step", steps)
     traces = [
-        charts.numbered(f"Action {index + 1}", index, steps, values)
+        charts.numbered(f"Coordinate {index}", index, steps, values)
         | {"showlegend": actions.shape[1] > 1}
         for index, values in enumerate(actions.T)
     ]
-    terms = row["pragmatic"] is not None
     yield Figure("plan", "The winning plan", charts.figure(traces, x, charts.axis("Action"), 320))
-    if terms:
+    if row["pragmatic"] is not None:
         caption = "Its score is the sum of the pragmatic costs less that of the epistemic values."
         yield Figure("terms", "Its terms at each step", _terms(row, steps), caption)
 
@@ -168,72 +170,49 @@ def _terms(row: Row, steps: np.ndarray) -> charts.Spec:
         | {"marker": {"color": colour}}
         for key, axis, colour in [("pragmatic", "y2", PARTS[0]), ("epistemic", "y", PARTS[1])]
     ]
-    lower, upper = (
-        charts.axis("Epistemic value", domain=[0, 0.45]),
-        charts.axis("Pragmatic cost", domain=[0.55, 1]),
-    )
+    lower = charts.axis("Epistemic value", domain=[0, 0.45])
+    upper = charts.axis("Pragmatic cost", domain=[0.55, 1])
     x = charts.whole_axis("Step", steps)
     return charts.figure(traces, x, lower, 320, yaxis2=upper, showlegend=False)
 
 
-def _coverage(scores: Scores, entry: Entry) -> Blocks:
-    search, plans = entry.cells[0].id, _plans(entry)
-    shards = """(select *, concat(host, ' #', worker) as name from shards where search_id = $1)"""
+def _workers(scores: Scores, entry: Entry) -> Table:
     sql = f"""select name, count(*) as shards, sum(visited)::bigint as plans,
-                     sum(seconds) as seconds,
-                     sum(visited) / nullif(sum(seconds), 0) as plans_per_second
-              from {shards} where status = $2 group by all order by min(start)"""
-    workers = scores.folder.query(sql, search, OK).to_pylist()
-    merged = entry.done + entry.failed > _MOST_BARS
-    width = math.ceil(plans / max(_MOST_BARS // len(workers), 1)) if merged else 1
-    sql = f"""select status = $2, name, min(start) as first, sum(stop - start)::double from {shards}
-              group by status = $2, name, start // $3 order by first"""
-    found = defaultdict(list)
-    for finished, *bar in tuples(scores.folder.query(sql, search, OK, width)):
-        found[finished].append(bar)
-    traces = []
-    for finished, bars in found.items():
-        names, starts, sizes = zip(*bars, strict=True)
-        edge = {"color": "white", "width": 0.6 if len(bars) <= 200 else 0}
-        marker = {"color": PARTS[0 if finished else 1], "line": edge}
-        trace = {
-            "type": "bar",
-            "orientation": "h",
-            "name": "Scored" if finished else "Failed",
-            "marker": marker,
-        }
-        place = {
-            "y": list(map(plain, names)),
-            "base": np.array(starts, float),
-            "x": np.array(sizes),
-        }
-        traces.append(trace | place | {"hovertemplate": "%{base:,d} to %{x:,d}"})
-    y = {
-        "type": "category",
-        "autorange": "reversed",
-        "showticklabels": len(workers) <= _WORKERS_NAMED,
-    }
-    height = 110 + 26 * min(len(workers) + (False in found), _WORKERS_NAMED)
-    spec = charts.figure(
-        traces, charts.axis("Index of plan", range=[0, plans]), y, height, barmode="overlay"
-    )
-    each = (
-        "A bar joins a worker's nearby shards, and is as long as their sum."
-        if merged
-        else "A bar is a shard."
-    )
-    yield Figure(
-        "coverage",
-        "Coverage by shard and worker",
-        spec,
-        sentences(
-            each,
-            "A range that no worker covers is still to do." if entry.done < entry.expected else "",
-        ),
-    )
+                     sum(seconds) as seconds, sum(visited) / nullif(sum(seconds), 0) as speed
+              from {_SHARDS} where finished group by all order by min(start)"""
     columns = [
         *(Column("name", "Worker"), Column("shards", "Shards", "number")),
         *(Column("plans", "Plans", "number"), Column("seconds", "Seconds", "number")),
-        Column("plans_per_second", "Plans per second", "number"),
+        Column("speed", "Plans per second", "number"),
     ]
-    yield Table("workers", "Throughput by worker", columns, workers)
+    rows = scores.folder.query(sql, entry.cells[0].id, OK).to_pylist()
+    return Table("workers", "Throughput by worker", columns, rows)
+
+
+def _coverage(scores: Scores, entry: Entry, workers: int) -> Figure:
+    plans, merged = _plans(entry), entry.done + entry.failed > _MOST_BARS
+    width = math.ceil(plans / max(_MOST_BARS // workers, 1)) if merged else 1
+    sql = f"""select finished, name, min(start) as first, sum(stop - start)::double
+              from {_SHARDS} group by finished, name, start // $3 order by first"""
+    found = defaultdict(list)
+    for finished, *bar in tuples(scores.folder.query(sql, entry.cells[0].id, OK, width)):
+        found[finished].append(bar)
+    traces = []
+    for finished, bars in found.items():
+        who, starts, sizes = zip(*bars, strict=True)
+        name, colour = ("Scored", PARTS[0]) if finished else ("Failed", PARTS[1])
+        edge = {"color": "white", "width": 0.6 if len(bars) <= 200 else 0}
+        traces.append(
+            {"type": "bar", "orientation": "h", "name": name, "y": list(map(plain, who))}
+            | {"base": np.array(starts, float), "x": np.array(sizes)}
+            | {"marker": {"color": colour, "line": edge}, "hovertemplate": "%{base:,d} to %{x:,d}"}
+        )
+    x = charts.axis("Index of plan", range=[0, plans])
+    y = {"type": "category", "autorange": "reversed", "showticklabels": workers <= _WORKERS_NAMED}
+    height = 110 + 26 * min(workers + bool(entry.failed), _WORKERS_NAMED)
+    spec = charts.figure(traces, x, y, height, barmode="overlay") | {"wide": True}
+    caption = sentences(
+        "A worker's nearby shards are merged." if merged else "A bar is a shard.",
+        "A range that no worker covers is still to do." if entry.done < entry.expected else "",
+    )
+    return Figure("coverage", "Coverage by shard and worker", spec, caption)
