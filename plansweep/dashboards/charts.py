@@ -3,6 +3,7 @@
 A trace's `meta` lists the solvers that it is about, for the report's filter.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -71,6 +72,12 @@ def whole_axis(title: str, values: ArrayLike) -> Spec:
     return axis(title, dtick=1) if np.ptp(values) <= 12 else axis(title)
 
 
+def thinned(count: int, noun: str, most: int = 1000) -> tuple[NDArray[Any], str]:
+    """Evenly spaced indices, few enough to draw, and a sentence if they are not all."""
+    every = max(math.ceil(count / most), 1)
+    return np.arange(0, count, every), f"One {noun} in {every:,} is drawn." if every > 1 else ""
+
+
 def stack(intervals: Iterable[Interval | None]) -> Interval:
     """Many intervals as one of arrays."""
     return Interval(*np.array([i or (np.nan,) * 3 for i in intervals], float).reshape(-1, 3).T)
@@ -137,6 +144,12 @@ def points(style: Style, x: Any, y: Interval, *, joined: bool = True, **trace: A
     return line(
         style, x, y.estimate, mode=mode, marker=marker, error_y=errors, cliponaxis=False, **trace
     )
+
+
+def dots(style: Style, x: NDArray[Any], y: ArrayLike, **trace: Any) -> Spec:
+    """The only series of a figure, unjoined."""
+    marker = {"color": style.colour, "size": 8 if len(x) <= 50 else 4}
+    return line(style, x, y, mode="markers", marker=marker, showlegend=False, **trace)
 
 
 def numbered(name: str, index: int, x: ArrayLike, y: NDArray[Any]) -> Spec:

@@ -19,7 +19,7 @@ PALETTE = _MUTED + _SPARE
 _SHIPPED = {
     solver: colour
     for colour, solvers in {
-        _INDIGO: "dora pomcp receding_horizon efe value_iteration",
+        _INDIGO: "dora pomcp receding_horizon efe exhaustive value_iteration",
         _ROSE: "ovi_known qmdp open_loop policy_iteration",
         _TEAL: "ced modified_policy_iteration",
         _SAND: "sarsa finite_horizon",

@@ -181,6 +181,24 @@ def test_beliefs_and_their_entropy(analysis, results, everything):
         np.testing.assert_allclose(cells, belief[maze["map_state"]], atol=1e-4)
 
 
+def test_agents_costs_and_paths(analysis, results, everything):
+    trials = results.trials.query("solver == 'open_loop'")
+    for name, column in {"agent_cost": "mean_cost", "agent_work": "work"}.items():
+        means = trials.groupby("solver.horizon")[column].mean()
+        assert list(traces(analysis.figure(name), "open_loop")[0].y) == pytest.approx(
+            means.tolist()
+        )
+    ids = trials[trials["solver.horizon"] == 2].set_index("seed")["trial_id"]
+    paths = pd.read_parquet(everything / "paths", filters=[("trial_id", "in", ids.tolist())])
+    curve = traces(analysis.figure("step_cost", horizon=2), "open_loop horizon=2")[-1]
+    assert list(curve.y) == pytest.approx(paths.groupby("step")["cost"].mean().tolist())
+    low, _, mean, state = traces(analysis.figure("path_2", horizon=2), "open_loop horizon=2")
+    first = paths[paths["trial_id"] == ids[0]]
+    assert list(state.y) == [row[2] for row in first["state"]]
+    deviations = [np.sqrt(cov.reshape(3, 3)[2, 2]) for cov in first["cov"]]
+    np.testing.assert_allclose(mean.y - low.y, 2 * np.array(deviations))
+
+
 def test_a_solver_has_one_colour_whatever_is_filtered(everything, awkward):
     for where in ({}, {"solver": "dora"}):
         analysis = Analysis(everything, where)

@@ -1,7 +1,6 @@
 """Both views in headless Chromium."""
 
 import http.client
-import re
 from pathlib import Path
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
@@ -114,13 +113,14 @@ def test_the_dashboard_draws_filters_and_opens_a_trial(page, everything):
         page.goto(address)
         for title, last in {
             "POMDPs": "Entropy in one episode",
-            "Parameters": "of pomcp|against solver.sims",
+            "Agents": "Goal, and the belief about it",
+            "Parameters": "against solver.horizon",
             "Comparisons": "Learners: performance profiles",
             "Searches": "Throughput by worker",
             "MDPs": "Iterations by method",
         }.items():
             open_section(page, title)
-            expect(page.locator(".ps-title", has_text=re.compile(last)).first).to_be_visible()
+            expect(page.locator(".ps-title", has_text=last).first).to_be_visible()
             expect(page.locator(f"{PLOT} .trace").first).to_be_attached()
             expect(page.get_by_test_id("stException")).to_have_count(0)
         open_section(page, "Learners")

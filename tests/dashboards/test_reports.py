@@ -44,7 +44,7 @@ def figures(blocks):
 
 def test_a_folder_with_every_kind_of_job(cli, everything):
     assert cli("report", everything) == (0, f"The report is {everything}/report.html\n")
-    assert sections(everything) == [s.title for s in SECTIONS if s.title != "Agents"]
+    assert sections(everything) == [section.title for section in SECTIONS]
     assert "room for" not in page_text(everything)
     written = {path.name: path.read_bytes() for path in (everything / "tables").iterdir()}
     assert {f"learners_paired.{kind}" for kind in ("csv", "md", "tex")} <= written.keys()
@@ -144,6 +144,21 @@ def test_long_values_leave_room_for_their_figure():
     ):
         assert len(set(labels)) == 2
         assert max(map(len, labels)) <= 80
+
+
+def test_a_search_of_an_objective_without_terms():
+    conf = Path(__file__).parents[2] / "examples" / "conf"
+    sweep(
+        "results",
+        "--config-dir",
+        conf,
+        "problem=thermostat",
+        "solver=exhaustive",
+        "solver.horizon=2,3",
+    )
+    write_report("results")
+    drawn = re.findall(r'<figure .*? data-name="(\w+)"', Path("results/report.html").read_text())
+    assert set(drawn) == {"score", "margin", "throughput", "plan", "coverage"}
 
 
 def test_a_large_sweep_says_what_it_leaves_out_and_exports_it_all(monkeypatch):

@@ -10,15 +10,20 @@ import pyarrow.compute as pc
 from plansweep.dashboards import charts
 from plansweep.dashboards import metrics as m
 from plansweep.dashboards.blocks import Blocks, Figure, choose, sentences
+from plansweep.dashboards.examples import Examples
 from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.sections.parameters import against_or_by_solver
 from plansweep.dashboards.stats import Interval
 from plansweep.dashboards.theme import Style
+from plansweep.platform.tables import Row
 from plansweep.sweeps.schemas import PATHS
 
 _HORIZON = "solver.horizon"
-_MOST_AGENTS, _MOST_COORDINATES = 4, 6
+_MOST_AGENTS, _MOST_COORDINATES, _MOST_STEPS = 4, 6, 300
+_HEIGHT = 340
+# Gaussian models do not name their coordinates.
+_COORDINATES = {"cue_maze": ("Hidden context", "Position", "Goal")}
 
 
 def blocks(scores: Scores) -> Blocks:
@@ -33,53 +38,51 @@ def _problem(scores: Scores, problem: Problem) -> Blocks:
         figure = against_or_by_solver(scores, problem, _HORIZON, metric, name)
         yield figure.noting("Work is counted in step evaluations." if metric == m.WORK else "")
     if finished:
-        yield from choose(
-            "horizon", boards.by_parameter(problem, _HORIZON), partial(_over_time, scores)
-        )
+        horizons = boards.by_parameter(problem, _HORIZON)
+        yield from choose("horizon", horizons, partial(_over_time, scores))
 
 
 def _over_time(scores: Scores, problem: Problem) -> Blocks:
     drawn, left_out = boards.best_of(scores, problem, _MOST_AGENTS)
     curves = scores.curves(list(drawn), PATHS, "cost")
-    x = boards.time_axis("Step", curves)
-    spec = charts.figure(
-        boards.bands(curves, drawn), x, charts.axis("Cost of the step", rangemode="tozero"), 340
-    )
-    yield Figure("step_cost", "Realised cost over time", spec, sentences(boards.STUDENT, left_out))
+    x, y = boards.time_axis("Step", curves), charts.axis("Cost of the step", rangemode="tozero")
+    spec = charts.figure(boards.bands(curves, drawn), x, y, _HEIGHT)
+    caption = sentences(boards.STUDENT, boards.one_seed(scores, drawn), left_out)
+    yield Figure("step_cost", "Realised cost over time", spec, caption)
     trials = {style: scores.first_trial(entry) for entry, style in drawn.items()}
-    examples = scores.folder.examples
-    steps = {style: examples.details(PATHS, trial["trial_id"]) for style, trial in trials.items()}
-    seeds = " and ".join(map(str, sorted({trial["seed"] for trial in trials.values()})))
-    yield from paths(steps, f"seed {seeds}", 0)
+    yield from paths(scores.folder.examples, trials, episode=0)
 
 
-def paths(steps: Mapping[Style, pa.Table], which: str, episode: int) -> Blocks:
+def paths(examples: Examples, trials: Mapping[Style, Row], episode: int) -> Blocks:
     """Each coordinate of the true state, beside the belief about it, over one episode."""
-    rows = {s: t.filter(pc.field("episode") == episode).sort_by("step") for s, t in steps.items()}
-    size = len(next(iter(rows.values()))["state"][0])
+    steps = {}
+    for style, trial in trials.items():
+        own = examples.details(PATHS, trial["trial_id"]).filter(pc.field("episode") == episode)
+        kept, thinning = charts.thinned(len(own), "step", _MOST_STEPS)
+        steps[style] = own.take(kept)
+    size, names = len(own["state"][0]), _COORDINATES.get(trial["problem"])
+    seeds = " and ".join(map(str, sorted({trial["seed"] for trial in trials.values()})))
+    caption = sentences(
+        f"Seed {seeds}, episode {episode}, after each step. The true state is solid. The belief's",
+        "mean is dashed, within 2 standard deviations.",
+        thinning,
+        f"Only {_MOST_COORDINATES} of {size} coordinates are drawn." * (size > _MOST_COORDINATES),
+    )
     for index in range(min(size, _MOST_COORDINATES)):
-        traces = [
-            charts.guide(name, [None], [None], dash, legendrank=2000)
-            for name, dash in [("True state", "solid"), ("Belief", "dash")]
-        ]
-        for style, own in rows.items():
-            time = own["step"].to_numpy() + 1
-            state, mean = (
-                pc.list_element(own[name], index).to_numpy() for name in ("state", "mean")
-            )
-            spread = 2 * np.sqrt(pc.list_element(own["cov"], index * (size + 1)).to_numpy())
-            belief = Interval(mean, mean - spread, mean + spread)
-            traces += charts.band(style._replace(dash="dash"), time, belief, showlegend=False)
-            traces.append(charts.points(style._replace(dash="solid"), time, charts.exact(state)))
+        name = names[index] if names else f"Coordinate {index}"
+        traces = [each for style, rows in steps.items() for each in _path(style, rows, index, size)]
         spec = charts.figure(
-            traces, charts.whole_axis("Step", time), charts.axis(f"Coordinate {index}"), 340
+            traces, charts.whole_axis("Step", [0, len(own)]), charts.axis(name), _HEIGHT
         )
-        caption = sentences(
-            "After each step. The band is the belief's mean ± 2 standard deviations.",
-            boards.left_out(_MOST_COORDINATES, size, "first")
-            if index == _MOST_COORDINATES - 1
-            else "",
-        )
-        yield Figure(
-            f"path_{index}", f"Coordinate {index} and the belief about it, {which}", spec, caption
-        )
+        yield Figure(f"path_{index}", f"{name}, and the belief about it", spec, caption)
+
+
+def _path(style: Style, steps: pa.Table, index: int, size: int) -> list[charts.Spec]:
+    state, mean = (pc.list_element(steps[name], index).to_numpy() for name in ("state", "mean"))
+    variance = pc.list_element(steps["cov"], index * (size + 1)).to_numpy()
+    time, spread = steps["step"].to_numpy() + 1, 2 * np.sqrt(np.maximum(variance, 0))
+    belief = Interval(mean, mean - spread, mean + spread)
+    return [
+        *charts.band(style._replace(dash="dash"), time, belief, showlegend=False),
+        charts.points(style._replace(dash="solid"), time, charts.exact(state)),
+    ]

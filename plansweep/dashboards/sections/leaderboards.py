@@ -1,6 +1,5 @@
 """What the sections of trials share: a menu of problems, leaderboards and curves over time."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -205,7 +204,7 @@ def bands(curves: Mapping[Entry, Curve], drawn: Mapping[Entry, Style]) -> list[S
     """Each curve within its band, at evenly spaced times if it has very many."""
     traces, colours = [], Counter(style.colour for style in drawn.values())
     for entry, (time, value, seeds) in curves.items():
-        kept = slice(None, None, math.ceil(len(time) / (3 * CURVE_POINTS)))
+        kept, _ = charts.thinned(len(time), "step", 3 * CURVE_POINTS)
         hover: Spec = {
             "customdata": seeds[kept],
             "hovertemplate": "%{x}: %{y} (%{customdata} seeds)",

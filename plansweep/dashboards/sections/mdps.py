@@ -1,6 +1,5 @@
 """Exact solves: what each method cost, and the values and policy that it found."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -25,8 +24,8 @@ from plansweep.dashboards.selection import Entry
 from plansweep.dashboards.theme import Style, tick
 from plansweep.platform.tables import Row
 
-# Larger solutions are drawn from evenly spaced states and steps.
-_MOST_STATES, _MOST_ACROSS = 1000, 80
+# The most states, and steps, in a heat map.
+_MOST_ACROSS = 80
 _NAMES_ON_AXIS = 20
 
 
@@ -90,33 +89,24 @@ def _solution(scores: Scores, entry: Entry) -> Blocks:
         yield from _by_state(row, title, boards.styled(scores, [entry])[entry])
     if finite:
         yield from _by_step(row)
-    listed = range(min(states, ROWS_SHOWN))
-    state_names, action_names = (
-        row["state_names"] or listed,
-        row["action_names"] or range(row["actions"]),
-    )
+    yield _listed(row)
+
+
+def _listed(row: Row) -> Table:
+    states = range(min(row["states"], ROWS_SHOWN))
+    names, actions = row["state_names"] or states, row["action_names"] or range(row["actions"])
     rows = [
-        {
-            "state": str(state_names[s]),
-            "action": str(action_names[policy[s]]),
-            "value": float(values[s]),
-        }
-        for s in listed
+        {"state": str(names[state]), "action": str(actions[action]), "value": float(value)}
+        for state, action, value in zip(states, row["policy"], row["values"], strict=False)
     ]
     columns = [
         Column("state", "State"),
         Column("action", "Action"),
         Column("value", "Value", "precise"),
     ]
-    more = f"The first {len(rows)} of {states:,} states. plansweep.load gives them all."
-    yield Table(
-        "policy",
-        "Values and policy as a table",
-        columns,
-        rows,
-        more if states > len(rows) else "",
-        folded=True,
-    )
+    more = f"The first {len(rows)} of {row['states']:,} states. plansweep.load gives them all."
+    caption = more if row["states"] > len(rows) else ""
+    return Table("policy", "Values and policy as a table", columns, rows, caption, folded=True)
 
 
 def _named_axis(title: str, names: list[str] | None, count: int) -> charts.Spec:
@@ -125,30 +115,18 @@ def _named_axis(title: str, names: list[str] | None, count: int) -> charts.Spec:
     return charts.axis(title, tickvals=list(range(count)), ticktext=list(map(tick, names)))
 
 
-def _thinned(count: int, most: int, noun: str) -> tuple[np.ndarray, str]:
-    every = math.ceil(count / most)
-    return np.arange(0, count, every), f"One {noun} in {every:,} is drawn." if every > 1 else ""
-
-
 def _by_state(row: Row, title: str, style: Style) -> Blocks:
-    states, caption = _thinned(row["states"], _MOST_STATES, "state")
+    states, caption = charts.thinned(row["states"], "state")
     x = _named_axis("State", row["state_names"], row["states"])
-    marker = {"color": style.colour, "size": 8 if len(states) <= 50 else 4}
-    for key, y in [
-        ("values", charts.axis("Value")),
-        ("policy", _named_axis("Action", row["action_names"], row["actions"])),
-    ]:
-        trace = charts.line(
-            style, states, row[key][states], mode="markers", marker=marker, showlegend=False
-        )
-        yield Figure(
-            key, f"{key.capitalize()} of {title}", charts.figure([trace], x, y, 320), caption
-        )
+    actions = _named_axis("Action", row["action_names"], row["actions"])
+    for key, y in [("values", charts.axis("Value")), ("policy", actions)]:
+        spec = charts.figure([charts.dots(style, states, row[key][states])], x, y, 320)
+        yield Figure(key, f"{key.capitalize()} of {title}", spec, caption)
 
 
 def _by_step(row: Row) -> Blocks:
-    states, fewer_states = _thinned(row["states"], _MOST_ACROSS, "state")
-    steps, fewer_steps = _thinned(row["horizon"], _MOST_ACROSS, "step")
+    states, fewer_states = charts.thinned(row["states"], "state", _MOST_ACROSS)
+    steps, fewer_steps = charts.thinned(row["horizon"], "step", _MOST_ACROSS)
     x = charts.whole_axis("Step", steps) | {"showgrid": False}
     y = _named_axis("State", row["state_names"], row["states"]) | {"showgrid": False}
     for key, title in [("values", "Value"), ("policy", "Action")]:
@@ -157,10 +135,5 @@ def _by_step(row: Row) -> Blocks:
         if key == "policy":
             ticks = _named_axis(title, row["action_names"], row["actions"])
             trace["colorbar"] |= {k: v for k, v in ticks.items() if k != "title"}
-        spec = charts.figure([trace], x, y, 320)
-        yield Figure(
-            f"{key}_by_step",
-            f"{title} by step and state",
-            spec,
-            sentences(fewer_states, fewer_steps),
-        )
+        spec, caption = charts.figure([trace], x, y, 320), sentences(fewer_states, fewer_steps)
+        yield Figure(f"{key}_by_step", f"{title} by step and state", spec, caption)

@@ -35,12 +35,9 @@ def _problem(scores: Scores, problem: Problem) -> Blocks:
     for metric in scores.recorded(finished, [m.RETURN, m.SUCCESS]):
         name, levels = ("return", bounds) if metric == m.RETURN else ("success", [])
         figure = against_or_by_solver(scores, problem, _SIMULATIONS, metric, name, levels)
-        yield figure.noting(
-            "The bounds are for episodes without a limit on steps." if levels else ""
-        )
-    yield from choose(
-        "simulations", boards.by_parameter(problem, _SIMULATIONS), partial(_entropy, scores)
-    )
+        yield figure.noting("The bounds are for episodes with no limit on steps." * bool(levels))
+    budgets = boards.by_parameter(problem, _SIMULATIONS)
+    yield from choose("simulations", budgets, partial(_entropy, scores))
     yield from boards.each_example(scores, problem, partial(beliefs, episode=0), slow=True)
 
 
@@ -52,12 +49,8 @@ def _entropy(scores: Scores, problem: Problem) -> Blocks:
     y = charts.axis(_ENTROPY, range=[-0.03 * top, 1.1 * top])
     spec = charts.figure(boards.bands(curves, drawn), boards.time_axis("Step", curves), y)
     caption = "Means over the seeds with an episode still running, within Student's 95% interval."
-    yield Figure(
-        "entropy",
-        "Entropy over time",
-        spec,
-        sentences(caption, boards.one_seed(scores, drawn), left_out),
-    )
+    caption = sentences(caption, boards.one_seed(scores, drawn), left_out)
+    yield Figure("entropy", "Entropy over time", spec, caption)
 
 
 def beliefs(examples: Examples, trial: Row, style: Style, episode: int) -> Blocks:
@@ -66,7 +59,7 @@ def beliefs(examples: Examples, trial: Row, style: Style, episode: int) -> Block
     steps = examples.details(STEPS, trial["trial_id"]).filter(pc.field("episode") == episode)
     if not len(steps):
         return
-    which = f"{style.name}, seed {trial['seed']}, episode {episode}."
+    which = f"Seed {trial['seed']}, episode {episode}, of {style.name}."
     height = charts.HEIGHT
     if has_map(problem):
         try:
@@ -76,13 +69,9 @@ def beliefs(examples: Examples, trial: Row, style: Style, episode: int) -> Block
         else:
             spec, caveats = Grid(problem).beliefs(recovered, steps["state"].to_pylist())
             height = spec["layout"]["height"]
-            yield Figure(
-                "belief",
-                "The belief in which each action was chosen",
-                spec,
-                sentences(which, caveats),
-            )
-    time, entropy = steps["step"].to_numpy(), charts.exact(steps["entropy"].to_numpy())
+            yield Figure("belief", "The belief before each action", spec, sentences(which, caveats))
+    kept, thinning = charts.thinned(len(steps), "step")
+    time, entropy = steps["step"].to_numpy()[kept], charts.exact(steps["entropy"].to_numpy()[kept])
     x, y = charts.whole_axis("Step", time), charts.axis(_ENTROPY, rangemode="tozero")
     spec = charts.figure([charts.points(style, time, entropy, showlegend=False)], x, y, height)
-    yield Figure("episode_entropy", "Entropy in one episode", spec, which)
+    yield Figure("episode_entropy", "Entropy in one episode", spec, sentences(which, thinning))

@@ -1,11 +1,9 @@
 """One trial, episode by episode."""
 
-import math
 import shlex
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,17 +20,11 @@ from plansweep.dashboards.sections.overview import traceback
 from plansweep.dashboards.selection import Entry
 from plansweep.dashboards.theme import Style
 from plansweep.platform.tables import OK, Row
-from plansweep.sweeps.schemas import EPISODES, PATHS, STEPS
+from plansweep.sweeps.schemas import EPISODES, STEPS
 from plansweep.sweeps.status import cause_of
 
-_MOST_POINTS = 2000
 _NUMBERS = {
-    m.LEARNER: {
-        "regret": "Regret",
-        "mean_cost": "Mean cost",
-        "goals": "Goals",
-        "crashes": "Crashes",
-    },
+    m.LEARNER: {"regret": "Regret", "mean_cost": "Mean cost", "goals": "Goals"},
     m.POMDP: {"discounted_return": "Discounted return", "reward": "Return", "steps": "Steps"},
     m.AGENT: {"mean_cost": "Mean cost", "steps": "Steps"},
 }
@@ -51,11 +43,10 @@ def blocks(scores: Scores) -> Blocks:
     def seeds(entry: Entry) -> Blocks:
         sql = """select seed, trial_id, status from trials join members using (cell_id)
                  order by seed, trial_id"""
-        options = {
-            (trial_id if len(entry.cells) > 1 else str(seed))
-            + ("" if status == OK else f" ({status})"): trial_id
-            for seed, trial_id, status in tuples(scores.query(sql, of=[entry]))
-        }
+        options = {}
+        for seed, trial_id, status in tuples(scores.query(sql, of=[entry])):
+            name = trial_id if len(entry.cells) > 1 else str(seed)
+            options[name if status == OK else f"{name} ({status})"] = trial_id
         return choose("seed", options, partial(_trial, scores, entry))
 
     return choose("problem", problems(scores), solvers)
@@ -86,31 +77,25 @@ def _trial(scores: Scores, entry: Entry, trial_id: str) -> Blocks:
     if entry.kind == m.LEARNER:
         yield from learners.policies(examples, trial, style)
         return
-    build = _steps if entry.kind == m.POMDP else _path
-    episodes = {str(episode): episode for episode in range(trial["episodes"])}
-    yield from choose("episode", episodes, partial(build, examples, trial, style))
+
+    def of(episode: int) -> Blocks:
+        if entry.kind == m.POMDP:
+            return _steps(examples, trial, style, episode)
+        return agents.paths(examples, {style: trial}, episode)
+
+    yield from choose(
+        "episode", {str(episode): episode for episode in range(trial["episodes"])}, of
+    )
 
 
 def _by_episode(episodes: pa.Table, keys: Sequence[str], style: Style) -> Blocks:
-    every = math.ceil(len(episodes) / _MOST_POINTS)
-    kept = episodes.take(np.arange(0, len(episodes), every))
-    for key, label in _BY_EPISODE.items():
-        if key in keys and kept[key].null_count < len(kept):
-            trace = charts.line(
-                style, kept["episode"].to_numpy(), kept[key].to_numpy(), showlegend=False
-            )
-            trace |= {
-                "mode": "markers",
-                "marker": {"color": style.colour, "size": 4},
-                "text": kept["outcome"].to_pylist(),
-            }
-            spec = charts.figure([trace], charts.axis("Episode"), charts.axis(label), 320)
-            yield Figure(
-                f"episode_{key}",
-                f"{label} in each episode",
-                spec,
-                f"One episode in {every:,} is drawn." if every > 1 else "",
-            )
+    chosen, caption = charts.thinned(len(episodes), "episode")
+    kept = episodes.take(chosen)
+    x, outcomes = kept["episode"].to_numpy(), kept["outcome"].to_pylist()
+    for key in (key for key in keys if kept[key].null_count < len(kept)):
+        trace, label = charts.dots(style, x, kept[key].to_numpy(), text=outcomes), _BY_EPISODE[key]
+        spec = charts.figure([trace], charts.whole_axis("Episode", x), charts.axis(label), 320)
+        yield Figure(f"episode_{key}", f"{label} in each episode", spec, caption)
 
 
 def _steps(examples: Examples, trial: Row, style: Style, episode: int) -> Blocks:
@@ -125,8 +110,3 @@ def _steps(examples: Examples, trial: Row, style: Style, episode: int) -> Blocks
     columns = [Column("step", "Step", "number"), *(Column(key, key.capitalize()) for key in named)]
     columns += [Column(key, key.capitalize(), "number") for key in ("reward", "entropy", "support")]
     yield Table("steps", "Steps", columns, rows)
-
-
-def _path(examples: Examples, trial: Row, style: Style, episode: int) -> Blocks:
-    steps = examples.details(PATHS, trial["trial_id"])
-    return agents.paths({style: steps}, f"seed {trial['seed']}", episode)
