@@ -15,7 +15,7 @@ def everything(tmp_path_factory):
     planners = ["problem=maze,tiger", "seeds=8", "max_steps=12"]
     sweep(out, *planners, "solver=pomcp", "solver.sims=5,50")
     sweep(out, *planners, "solver=qmdp")
-    agents = ["problem=cue_maze", "problem.true_state=[3,0,3]", "seeds=4", "max_steps=5"]
+    agents = ["problem=cue_maze", "seeds=4", "max_steps=5"]
     sweep(out, *agents, "solver=receding_horizon,open_loop", "solver.horizon=2,3")
     return out
 

@@ -79,7 +79,7 @@ def test_the_report_draws_filters_and_downloads(page, everything):
     before = line.get_attribute("d")
     page.locator("#learners select").first.select_option("warehouse eps=0.2")
     expect(line).not_to_have_attribute("d", before)
-    page.get_by_role("checkbox", name="ced").uncheck()
+    page.get_by_role("checkbox", name="ced", exact=True).uncheck()
     wait_for_legend(page, regret, LEARNERS[1:])
     expect(page.locator("#learners table:visible tbody tr:visible")).to_have_count(2)
 
