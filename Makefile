@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-cluster lint bench
 
 install: .venv/installed
 
@@ -17,6 +17,9 @@ demo: install
 test: install
 	$(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal
 
+test-cluster: install
+	$(BIN)/pytest --quiet -rs tests/cluster
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -30,4 +33,5 @@ lint: install
 bench: install .venv/peers
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.sweeps
+	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.mdp

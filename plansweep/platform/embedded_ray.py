@@ -1,17 +1,19 @@
 """A private Ray for one run: on loopback only, contacting nothing, and gone afterwards."""
 
-import logging
 import os
-import signal
+import re
+import subprocess
 import sys
-import threading
-import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
-from plansweep.errors import InputError
+import psutil
+from ray._private import ray_constants, worker
+
+from plansweep.platform.ray_session import ray_session, without_api_server
 
 _ENVIRONMENT = {
     # Ray's switch for "this machine only". Without it, Ray listens on every interface.
@@ -19,51 +21,44 @@ _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
 }
 # Results are small, and Ray would otherwise claim 30% of the memory.
-_OBJECT_STORE_BYTES = 2**30
+OBJECT_STORE_BYTES = 2**30
 
 
 @contextmanager
-def embedded_ray(cpus: int) -> Iterator[None]:
-    """Run Ray within the `with`. The process's environment is as before once it ends."""
-    import ray
-    from ray._private import node, ray_constants
-
-    if ray.is_initialized():
-        raise InputError(
-            "cluster=local starts a Ray of its own, but this process is connected to one already. "
-            "Call ray.shutdown() first, or use cluster=inline."
-        )
-    with ExitStack() as stack:
-        import_path = os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path)
-        stack.enter_context(patch.dict(os.environ, _ENVIRONMENT, PYTHONPATH=import_path))
+def embedded_ray(cpus: int, gpus: int | None = 0) -> Iterator[None]:
+    """Run Ray within the `with`. If `gpus` is None, it has those that it finds."""
+    import_path = os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path)
+    with (
+        patch.dict(os.environ, _ENVIRONMENT, PYTHONPATH=import_path),
         # This process's Ray read its environment when it was imported.
-        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        # Under `uv run`, Ray would copy the working directory and build workers a new environment.
-        stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
-        # With the dashboard off, the API server only gathers usage statistics, and asks cloud
-        # metadata addresses for them even when they are disabled. No option turns it off.
-        stack.enter_context(patch.object(node.Node, "start_api_server", lambda *_, **__: None))
-        stack.callback(ray.shutdown)
-        with _keeping_sigterm(), warnings.catch_warnings():
-            # JAX warns of any fork. Ray's are followed at once by an exec.
-            warnings.filterwarnings("ignore", r"os\.fork\(\) was called")
-            ray.init(
-                address="local",
-                num_cpus=cpus,
-                num_gpus=0,
-                object_store_memory=_OBJECT_STORE_BYTES,
-                include_dashboard=False,
-                logging_level=logging.ERROR,
-            )
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        without_api_server(),
+        ray_session(
+            address="local",
+            num_cpus=cpus,
+            num_gpus=gpus,
+            object_store_memory=OBJECT_STORE_BYTES,
+            include_dashboard=False,
+        ),
+        _agents_dying_with_us(),
+    ):
         yield
 
 
 @contextmanager
-def _keeping_sigterm() -> Iterator[None]:
-    """`ray.init` takes over SIGTERM and never gives it back."""
-    handler = signal.getsignal(signal.SIGTERM)
-    try:
-        yield
-    finally:
-        if handler is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)
+def _agents_dying_with_us() -> Iterator[None]:
+    """If the driver is killed, Ray's agents would spend a minute trying to tell its dead head."""
+    node: Any = worker.global_worker.node
+    (raylet,) = node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]
+    agents = []
+    for child in psutil.Process(raylet.process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            if re.fullmatch(r"ray::\w+Agent", "".join(child.cmdline()).strip()):
+                agents.append(str(child.pid))
+    # Its input ends when this process does.
+    command = ["/bin/sh", "-c", 'read -r _; kill -KILL "$@" 2>/dev/null', "sh", *agents]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as reaper:
+        try:
+            yield
+        finally:
+            reaper.kill()

@@ -22,9 +22,11 @@ def prompt_interrupts(exit_status: int) -> Iterator[None]:
     """Raise `KeyboardInterrupt` on those signals or, if that cannot be done soon, exit."""
     heard = threading.Event()
 
-    def interrupt(*_: object) -> None:
-        heard.set()
-        raise KeyboardInterrupt
+    def interrupt(number: int, _: object) -> None:
+        # A batch system and its script may both send SIGTERM, and the second must not cut in.
+        if number == signal.SIGINT or not heard.is_set():
+            heard.set()
+            raise KeyboardInterrupt
 
     def watch() -> None:
         while number := inbox.recv(1):

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -18,22 +19,49 @@ def usable_cpus() -> int:
     return cpus
 
 
+class Loss(NamedTuple):
+    """How a batch was lost with its worker.
+
+    Attributes:
+        position: Which of its units was running, counted through all its jobs. None if none was,
+            or if nobody is left to say.
+        timed_out: That unit passed the time limit.
+        with_node: The worker's node was lost while it held the batch.
+    """
+
+    cause: str
+    position: int | None = None
+    timed_out: bool = False
+    with_node: bool = False
+
+
 class Reply(NamedTuple):
-    """What became of a batch. If its worker died, `lost` says how and nothing is done."""
+    """What became of the very list that was submitted. After a loss, nothing is done."""
 
     batch: Batch
     done: list[Done]
-    lost: str | None = None
+    loss: Loss | None = None
 
 
 class Pool(Protocol):
-    """Workers that each hold one batch at a time."""
+    """Workers that come and go. Each runs one batch at a time, and may hold a second."""
 
     @property
     def size(self) -> int: ...
 
-    def submit(self, batch: Batch) -> None:
-        """Give a batch to an idle worker."""
+    @property
+    def idle(self) -> int:
+        """How many hold no batch."""
+
+    @property
+    def spare(self) -> int:
+        """How many hold one, and can take a second."""
+
+    def submit(self, batch: Batch, seconds: float) -> str:
+        """Give about `seconds` of work to an idle worker, or else a spare one. Names its node."""
+
+    def submit_copy(self, batch: Batch, seconds: float, avoid: Set[str]) -> str | None:
+        """The same, if a worker is idle on a node that is not in `avoid`."""
 
     def collect(self) -> list[Reply]:
         """The batches that have ended. It waits for one, but may give up and return none."""
@@ -42,14 +70,23 @@ class Pool(Protocol):
 class InlinePool:
     """One worker, in this process."""
 
-    size = 1
+    size, spare = 1, 0
 
     def __init__(self) -> None:
         self._worker = Worker()
-        self._batch: Batch = []
+        self._held: list[tuple[Batch, float]] = []
 
-    def submit(self, batch: Batch) -> None:
-        self._batch = batch
+    @property
+    def idle(self) -> int:
+        return 1 - len(self._held)
+
+    def submit(self, batch: Batch, seconds: float) -> str:
+        self._held.append((batch, seconds))
+        return "here"
+
+    def submit_copy(self, batch: Batch, seconds: float, avoid: Set[str]) -> None:
+        """A lone worker has nobody to race."""
 
     def collect(self) -> list[Reply]:
-        return [Reply(self._batch, self._worker.run(self._batch))]
+        batch, seconds = self._held.pop()
+        return [Reply(batch, self._worker.run(batch, seconds))]

@@ -4,6 +4,7 @@ import json
 import platform
 import socket
 import uuid
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib import metadata
 
@@ -42,11 +43,14 @@ _LIBRARIES = (
 )
 
 
+def library_versions(names: Iterable[str]) -> dict[str, str]:
+    """Of those that are installed, the copy that an import would find."""
+    found = ((name, next(iter(metadata.distributions(name=name)), None)) for name in names)
+    return {name: library.version for name, library in found if library}
+
+
 def run_row(command: str, cluster: str, workers: int) -> Row:
-    versions = {"python": platform.python_version()}
-    versions |= {
-        name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)
-    }
+    versions = {"python": platform.python_version()} | library_versions(_LIBRARIES)
     return {
         "run_id": uuid.uuid4().hex[:16],
         "started": datetime.now(UTC),

@@ -1,57 +1,45 @@
-"""Feed units to a pool in batches, and retry those whose worker died. It knows no kind of job."""
+"""Feed units to a pool in batches, and see each through to one row. It knows no kind of job."""
 
+import math
+import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Generic, TypeVar
 
-from plansweep.platform.pools import Pool, Reply
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row
+from plansweep.platform.pools import Loss, Pool, Reply
+from plansweep.platform.tables import TIMEOUT, Row
+from plansweep.platform.work import Work
 from plansweep.platform.worker import BATCH_SECONDS, Batch, Job, failure_row
 
 MAX_DEATHS = 3
+# Nodes are mostly lost for reasons of their own, but a unit can also bring one down.
+MAX_NODES_LOST = 6
 _MAX_BATCH_UNITS = 2000
-
-AnyJob = TypeVar("AnyJob", bound=Job, covariant=True)
-
-
-@dataclass(frozen=True)
-class Work(Generic[AnyJob]):
-    """A job, and which of its units are stored already."""
-
-    job: AnyJob
-    stored: Set[int]
-
-    @property
-    def to_do(self) -> int:
-        return len(self.job.units) - len(self.stored)
-
-    def pending(self) -> Iterator[int]:
-        return (unit for unit in self.job.units if unit not in self.stored)
+# Batches lengthen in a large pool, so that the driver sees no more than this many a second.
+_BATCHES_A_SECOND = 400
+_MAX_BATCH_SECONDS = 3.0
+_MAX_COPIES = 3
+# A batch is overdue after this many times its expected length, and at least this long.
+_OVERDUE_FACTOR, _OVERDUE_SECONDS = 4, 2.0
 
 
-def find_work(jobs: Sequence[AnyJob], store: Store) -> list[Work[AnyJob]]:
-    stored: dict[str, set[int]] = {job.id: set() for job in jobs}
-    for table in {job.table for job in jobs}:
-        for job_id, unit in store.finished(table):
-            if job_id in stored:
-                stored[job_id].add(unit)
-        for job_id, unit in store.lacking_context(table):
-            stored.get(job_id, set()).discard(unit)
-    return [Work(job, _among(stored[job.id], job.units)) for job in jobs]
+def batch_seconds(workers: int) -> float:
+    return min(max(workers / _BATCHES_A_SECOND, BATCH_SECONDS), _MAX_BATCH_SECONDS)
 
 
-def _among(stored: set[int], units: Sequence[int]) -> set[int]:
-    # A range may be far too long to walk.
-    if isinstance(units, range):
-        return {unit for unit in stored if unit in units}
-    return stored.intersection(units)
+@dataclass
+class _Flight:
+    """A batch that is with the pool: the node of each copy, and how many have not come back."""
+
+    batch: Batch
+    nodes: list[str]
+    sent: float
+    copies: int = 1
 
 
 class Scheduler:
-    """Runs every pending unit once, and passes each row to `record` as it arrives."""
+    """Runs every pending unit, and passes its one row to `record` as it arrives."""
 
     def __init__(
         self, work: Sequence[Work[Job]], pool: Pool, record: Callable[[Job, list[Row]], None]
@@ -59,34 +47,44 @@ class Scheduler:
         self._pool, self._record = pool, record
         self._queue = deque((item.job, item.pending()) for item in work if item.to_do)
         self._queued = sum(item.to_do for item in work)
+        self._flights: dict[int, _Flight] = {}
+        # Units that go alone, because they may have killed a worker.
         self._suspects: deque[tuple[Job, int]] = deque()
         self._deaths: Counter[tuple[str, int]] = Counter()
+        self._nodes_lost: Counter[tuple[str, int]] = Counter()
         # A job not yet timed is guessed to be like the last. Workers hand back what they cannot
         # reach in time, so a wrong guess costs little.
         self._unit_seconds: dict[str, float] = {}
-        self._latest_unit_seconds = BATCH_SECONDS
+        self._latest_unit_seconds = _MAX_BATCH_SECONDS
+        self._least_unit_seconds: dict[str, float] = {}
 
-    def run(self) -> None:
-        in_flight = 0
-        while True:
-            while in_flight < self._pool.size and (batch := self._next_batch()):
-                self._pool.submit(batch)
-                in_flight += 1
-            if not in_flight:
-                return
+    def run(self, on_turn: Callable[[], None] = lambda: None) -> None:
+        """`on_turn` is called after each wait for the pool."""
+        while self._queued or self._suspects or self._flights:
+            seconds = batch_seconds(self._pool.size)
+            while self._wants_batch(seconds) and (batch := self._next_batch(seconds)):
+                node = self._pool.submit(batch, seconds)
+                self._flights[id(batch)] = _Flight(batch, [node], time.monotonic())
+            if self._pool.idle:
+                self._copy_overdue(seconds)
             for reply in self._pool.collect():
-                in_flight -= 1
-                if reply.lost is None:
-                    self._accept(reply)
-                else:
-                    self._retry(reply.batch, reply.lost)
+                self._settle(reply)
+            on_turn()
 
-    def _next_batch(self) -> Batch:
+    def _wants_batch(self, seconds: float) -> bool:
+        """A second batch hides the driver's delay, but must not wait long or while others idle."""
+        if self._pool.idle:
+            return True
+        if self._suspects or not (self._pool.spare and self._queue):
+            return False
+        each = self._unit_seconds.get(self._queue[0][0].id, math.inf)
+        return each < seconds and self._queued * each > 2 * seconds * self._pool.size
+
+    def _next_batch(self, seconds: float) -> Batch:
         if self._suspects:
             job, unit = self._suspects.popleft()
             return [(job, [unit])]
         batch: Batch = []
-        seconds = BATCH_SECONDS
         # Batches shrink towards the end, so that all workers finish together.
         room = min(-(-self._queued // self._pool.size), _MAX_BATCH_UNITS)
         while self._queue and seconds > 0 and room > 0:
@@ -101,26 +99,78 @@ class Scheduler:
                 self._queue.popleft()
         return batch
 
-    def _accept(self, reply: Reply) -> None:
-        left_over = []
+    def _copy_overdue(self, seconds: float) -> None:
+        """With nothing else to do, workers race those that may be slow or cut off."""
+        now = time.monotonic()
+        for flight in self._flights.values():
+            if not self._pool.idle:
+                return
+            if len(flight.nodes) == _MAX_COPIES or now - flight.sent < _OVERDUE_SECONDS:
+                continue
+            least = [self._least_unit_seconds.get(job.id) for job, _ in flight.batch]
+            pairs = zip(least, flight.batch, strict=True)
+            expected = sum((each or 0) * len(units) for each, (_, units) in pairs)
+            if now - flight.sent < _OVERDUE_FACTOR * expected:
+                continue
+            node = self._pool.submit_copy(flight.batch, seconds, avoid=set(flight.nodes))
+            # A job never timed may be one huge solve, which would not fit twice in one memory.
+            if node is None and all(least) and len(flight.nodes) == 1:
+                node = self._pool.submit_copy(flight.batch, seconds, avoid=set())
+            if node is not None:
+                flight.nodes.append(node)
+                flight.sent, flight.copies = now, flight.copies + 1
+
+    def _settle(self, reply: Reply) -> None:
+        """The first copy to say something of the units decides what becomes of them."""
+        if (flight := self._flights.get(id(reply.batch))) is None:
+            return
+        flight.copies -= 1
+        if reply.loss and reply.loss.position is None and flight.copies:
+            return
+        del self._flights[id(reply.batch)]
+        left = self._accept(reply) if reply.loss is None else self._blame(reply.batch, reply.loss)
+        for job, units in reversed(list(left)):
+            self._queue.appendleft((job, iter(units)))
+            self._queued += len(units)
+
+    def _accept(self, reply: Reply) -> Iterator[tuple[Job, list[int]]]:
+        """Record the rows, and yield the units that the worker did not reach."""
         for position, (job, units) in enumerate(reply.batch):
             rows, seconds = reply.done[position] if position < len(reply.done) else ([], 0.0)
             if rows:
-                self._latest_unit_seconds = max(seconds / len(rows), 1e-6)
-                self._unit_seconds[job.id] = self._latest_unit_seconds
+                each = max(seconds / len(rows), 1e-6)
+                self._unit_seconds[job.id] = self._latest_unit_seconds = each
+                least = self._least_unit_seconds
+                least[job.id] = min(each, least.get(job.id, each))
                 self._record(job, rows)
             if len(rows) < len(units):
-                left_over.append((job, iter(units[len(rows) :])))
-                self._queued += len(units) - len(rows)
-        self._queue.extendleft(reversed(left_over))
+                yield job, units[len(rows) :]
 
-    def _retry(self, batch: Batch, cause: str) -> None:
-        """Any unit of a lost batch may have killed its worker, so each goes again alone."""
+    def _blame(self, batch: Batch, loss: Loss) -> Iterator[tuple[Job, list[int]]]:
+        """Deal with the units that may have caused a loss, and yield the others."""
+        start = 0
         for job, units in batch:
-            for unit in units:
-                self._deaths[job.id, unit] += 1
-                if self._deaths[job.id, unit] < MAX_DEATHS:
-                    self._suspects.append((job, unit))
-                else:
-                    message = f"{cause}\nIts worker died {MAX_DEATHS} times."
-                    self._record(job, [failure_row(job, unit, message)])
+            yield job, [u for i, u in enumerate(units, start) if self._clear(job, u, i, loss)]
+            start += len(units)
+
+    def _clear(self, job: Job, unit: int, position: int, loss: Loss) -> bool:
+        """Whether a unit of a lost batch is free of suspicion. If not, it goes alone or fails."""
+        key = job.id, unit
+        if loss.with_node:
+            self._nodes_lost[key] += 1
+            if self._nodes_lost[key] <= MAX_NODES_LOST // 2:
+                return True
+            count, most, event = self._nodes_lost[key], MAX_NODES_LOST, "Its node was lost"
+        elif position != loss.position:
+            return True
+        elif loss.timed_out:
+            self._record(job, [failure_row(job, unit, loss.cause) | {"status": TIMEOUT}])
+            return False
+        else:
+            self._deaths[key] += 1
+            count, most, event = self._deaths[key], MAX_DEATHS, "Its worker died"
+        if count < most:
+            self._suspects.append((job, unit))
+        else:
+            self._record(job, [failure_row(job, unit, f"{loss.cause}\n{event} {most} times.")])
+        return False

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 Row: TypeAlias = dict[str, Any]
 
-OK, ERROR = "ok", "error"
+OK, ERROR, TIMEOUT = "ok", "error", "timeout"
 # Where a unit's row carries its rows of the table's `details`, by their names,
 # and its row of the `context`.
 DETAILS, CONTEXT = "_details", "_context"

@@ -1,17 +1,19 @@
 """What a job must offer, and the worker that runs batches of its units in any process."""
 
+import itertools
 import os
 import socket
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol, TypeAlias
 
 from plansweep.platform.tables import ERROR, OK, Row, Table
+from plansweep.platform.watch import WATCH
 
 BATCH_SECONDS = 0.25
-_JOBS_KEPT = 8
+JOBS_KEPT = 8
 
 
 class Job(Protocol):
@@ -54,16 +56,20 @@ class Worker:
 
     def __init__(self) -> None:
         self._place = {"host": socket.gethostname(), "worker": os.getpid()}
-        self._prepared = lru_cache(_JOBS_KEPT)(lambda job: job.prepare())
+        self._prepared = lru_cache(JOBS_KEPT)(_prepare)
 
-    def run(self, batch: Batch) -> list[Done]:
-        """Run units in order, at least one. It hands the rest back once it is well over time."""
-        deadline = time.perf_counter() + 2 * BATCH_SECONDS
+    def run(
+        self, batch: Iterable[tuple[Job, list[int]]], seconds: float = BATCH_SECONDS
+    ) -> list[Done]:
+        """Run units in order, at least one. It hands the rest back once well over `seconds`."""
+        deadline, positions = time.perf_counter() + 2 * seconds, itertools.count()
         results: list[Done] = []
         for job, units in batch:
             rows, began = [], time.perf_counter()
             for unit in units:
+                WATCH.begin_unit(next(positions))
                 rows.append(self._run_unit(job, unit) | self._place)
+                WATCH.end_unit()
                 if (now := time.perf_counter()) > deadline:
                     return [*results, Done(rows, now - began)]
             results.append(Done(rows, time.perf_counter() - began))
@@ -74,6 +80,11 @@ class Worker:
             return job.blank_row(unit) | self._prepared(job)(unit) | {"status": OK}
         except (Exception, SystemExit):
             return failure_row(job, unit, traceback.format_exc())
+
+
+def _prepare(job: Job) -> Callable[[int], Row]:
+    with WATCH.paused():
+        return job.prepare()
 
 
 def failure_row(job: Job, unit: int, message: str) -> Row:

@@ -42,13 +42,13 @@ class Writer:
             self._thread.join()
         finally:
             self._hurried.set()
-        self._raise_failure()
+        self.raise_failure()
 
     def add(self, table: Table, rows: list[Row]) -> None:
         """Queue rows. It waits while the disk is far behind, which bounds memory."""
         with self._changed:
             self._changed.wait_for(lambda: self._failure or not self._full())
-            self._raise_failure()
+            self.raise_failure()
             self._waiting.setdefault(table, []).extend(rows)
             self._waiting_bytes += sum(map(_size, rows))
             if self._full():
@@ -57,7 +57,7 @@ class Writer:
     def _full(self) -> bool:
         return self._waiting_bytes >= _MAX_WAITING_BYTES
 
-    def _raise_failure(self) -> None:
+    def raise_failure(self) -> None:
         if self._failure:
             raise self._failure
 

@@ -3,39 +3,115 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from plansweep.errors import InputError
 from plansweep.platform.pools import InlinePool, Pool, usable_cpus
-from plansweep.problems.checks import integer
+from plansweep.problems.checks import flag, integer, number
+from plansweep.sweeps.worker_code import UserCode, WorkerCheck
+
+if TYPE_CHECKING:
+    from plansweep.platform.attached_ray import AttachedRay
 
 MAX_WORKERS = 4096
+_MAX_TIME_LIMIT = 1e8
 
 
 @dataclass(frozen=True)
 class Cluster:
+    """`workers` is None for as many as there is room for."""
+
     kind: str
-    workers: int
+    workers: int | None = None
+    address: str | None = None
+    gpu: bool = False
+    time_limit: float | None = None
 
     @classmethod
     def from_config(cls, node: object) -> "Cluster":
-        if not isinstance(node, dict) or node.get("kind") not in ("local", "inline"):
-            raise InputError("cluster must be local or inline.")
-        workers = usable_cpus() if node.get("workers") is None else node["workers"]
-        return cls(node["kind"], integer("cluster.workers", workers, least=1, most=MAX_WORKERS))
+        if not isinstance(node, dict) or node.get("kind") not in ("local", "inline", "ray"):
+            raise InputError("cluster must be local, inline or ray.")
+        kind, workers, limit = node["kind"], node.get("workers"), node.get("time_limit")
+        gpu = flag("cluster.gpu", node.get("gpu", False))
+        if workers is not None:
+            workers = integer("cluster.workers", workers, least=1, most=MAX_WORKERS)
+        if limit is not None:
+            limit = number("cluster.time_limit", limit, positive=True, most=_MAX_TIME_LIMIT)
+        if kind == "inline" and (gpu or limit):
+            key = "gpu" if gpu else "time_limit"
+            raise InputError(f"cluster.{key} needs worker processes. Use cluster=local.")
+        return cls(kind, workers, _address(kind, node.get("address")), gpu, limit)
 
-    def sized_for(self, units: int) -> "Cluster":
-        """No more workers than units. A lone unit is not worth starting Ray for."""
-        if self.kind == "inline" or units <= 1:
-            return Cluster("inline", 1)
-        return Cluster(self.kind, min(self.workers, units))
+    @cached_property
+    def _attached(self) -> "AttachedRay":
+        from plansweep.platform.attached_ray import AttachedRay
+
+        if self.address is None:
+            raise InputError("cluster=ray needs cluster.address=HOST:PORT, the head's address.")
+        return AttachedRay(self.address, self.gpu)
+
+    def check(self) -> None:
+        """Refuse a cluster that cannot be used."""
+        if self.kind == "ray":
+            self._require_gpus(self._attached.room() or self.workers)
+
+    def _require_gpus(self, found: float | None) -> None:
+        if self.gpu and not found:
+            waiting = " To wait for an autoscaler, set cluster.workers." * (self.kind == "ray")
+            raise InputError(f"cluster.gpu is true, but Ray finds no GPU.{waiting}")
+
+    def for_units(self, units: int, *, may_crash: bool = False) -> "Cluster":
+        """A lone unit is not worth starting Ray for, unless it needs a process of its own."""
+        needs_process = may_crash or self.gpu or self.time_limit
+        if units == 0 or (units == 1 and self.kind == "local" and not needs_process):
+            return Cluster("inline")
+        return self
+
+    def size(self, units: int) -> int:
+        """How many workers to ask for now."""
+        if self.kind == "inline":
+            return 1
+        room = self._attached.room() if self.kind == "ray" else usable_cpus()
+        # One that has to wait tells an autoscaler that there is work.
+        return max(min(self.workers or room, units, MAX_WORKERS), 1)
 
     @contextmanager
-    def pool(self) -> Iterator[Pool]:
+    def pool(self, units: int, code: UserCode) -> Iterator[Pool]:
         if self.kind == "inline":
             yield InlinePool()
             return
-        from plansweep.platform.embedded_ray import embedded_ray
-        from plansweep.platform.ray_pool import RayPool
+        import ray
 
-        with embedded_ray(self.workers):
-            yield RayPool(self.workers)
+        from plansweep.platform.actor import Setup
+        from plansweep.platform.embedded_ray import embedded_ray
+        from plansweep.platform.ray_pool import ray_pool
+
+        shipped = self.kind == "ray"
+        check = WorkerCheck.of(code, shipped=shipped, gpu=self.gpu)
+        setup = Setup(self.time_limit, self.gpu, code.contents() if shipped else {}, check)
+        if shipped:
+            with self._attached.joined(), ray_pool(lambda: self.size(units), setup) as pool:
+                yield pool
+            return
+        size = self.size(units)
+        with embedded_ray(size, None if self.gpu else 0):
+            if self.gpu:
+                size = min(size, int(ray.cluster_resources().get("GPU", 0)))
+                self._require_gpus(size)
+            with ray_pool(lambda: size, setup) as pool:
+                yield pool
+
+
+def _address(kind: str, value: Any) -> str | None:
+    if value is None:
+        return None
+    if kind != "ray":
+        raise InputError(f"cluster.address needs cluster=ray, not cluster={kind}.")
+    host, _, port = str(value).rpartition(":")
+    if value != "auto" and not (host and port.isdecimal() and not set("/@") & set(host)):
+        raise InputError(
+            "cluster.address must be the head's HOST:PORT, or auto. For the URL of a dashboard, "
+            "use `plansweep submit ray`."
+        )
+    return value

@@ -6,13 +6,15 @@ from typing import Self
 
 from rich import progress
 
-from plansweep.platform.scheduler import Work
 from plansweep.platform.tables import OK, Row
+from plansweep.platform.work import Work
 from plansweep.sweeps.job import SweepJob
 from plansweep.sweeps.terminal import console, duration, say
 
 _WORTH_ANNOUNCING_SECONDS = 120
-_LOG_SECONDS = 10
+_DRAW_SECONDS = 0.1
+# Lines grow rarer as a run goes on, so that a week's log stays readable.
+_LOG_SECONDS, _LOG_SHARE = (10, 600), 0.1
 
 
 def _weight_left(item: Work[SweepJob]) -> int:
@@ -44,7 +46,7 @@ class Progress:
         self._total = sum(_weight_left(item) if self._weighted else item.to_do for item in work)
         self._done = self.failed = 0
         self._first: tuple[float, int] | None = None
-        self._logged = time.monotonic()
+        self._began = self._drawn = self._logged = time.monotonic()
         screen = console(err=True)
         self._bar = progress.Progress(
             progress.BarColumn(bar_width=24),
@@ -68,15 +70,23 @@ class Progress:
         units = (row[job.table.key[1]] for row in rows)
         self._done += sum(map(job.weight, units)) if self._weighted else len(rows)
         self.failed += sum(row["status"] != OK for row in rows)
-        now = time.monotonic()
         # The rate is counted from the first result, which leaves out starting and compiling.
-        self._first = self._first or (now, self._done)
-        self._bar.update(self._task, completed=self._done, description=self._describe(now))
-        if self._bar.disable and now - self._logged > _LOG_SECONDS:
-            self._logged = now
-            say(self._describe(now), err=True)
+        self._first = self._first or (time.monotonic(), self._done)
 
-    def _describe(self, now: float) -> str:
+    def show(self, workers: int) -> None:
+        """Bring the bar up to date, or write a line if one is due."""
+        now = time.monotonic()
+        if not self._bar.disable:
+            if now - self._drawn > _DRAW_SECONDS:
+                self._drawn, text = now, self._describe(now, workers)
+                self._bar.update(self._task, completed=self._done, description=text)
+            return
+        shortest, longest = _LOG_SECONDS
+        if now - self._logged > min(max((now - self._began) * _LOG_SHARE, shortest), longest):
+            self._logged = now
+            say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {self._describe(now, workers)}", err=True)
+
+    def _describe(self, now: float, workers: int) -> str:
         parts = [f"{self._done / self._total:.0%} of {self._total:,} {self._noun}"]
         if self._first and now - self._first[0] > 0.2 and self._done > self._first[1]:
             rate = (self._done - self._first[1]) / (now - self._first[0])
@@ -84,4 +94,6 @@ class Progress:
             parts.append(f"{duration((self._total - self._done) / rate)} left")
         if self.failed:
             parts.append(f"{self.failed:,} failed")
+        if workers != 1:
+            parts.append(f"{workers:,} workers" if workers else "waiting for a worker")
         return ", ".join(parts)

@@ -1,18 +1,24 @@
 """Run a plan: what is not stored goes to the workers, their rows to the store, and then a merge."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from plansweep.errors import ClusterError, StoreError
 from plansweep.platform.provenance import RUNS, run_row
-from plansweep.platform.scheduler import Scheduler, find_work
+from plansweep.platform.scheduler import Scheduler
 from plansweep.platform.store import Store
 from plansweep.platform.tables import Row
+from plansweep.platform.work import Work, find_work
 from plansweep.platform.writer import Writer
+from plansweep.sweeps.cluster import Cluster
+from plansweep.sweeps.job import SweepJob
 from plansweep.sweeps.plan import KINDS, Plan
 from plansweep.sweeps.progress import Progress, announce
 from plansweep.sweeps.schemas import CELLS, TABLES
 from plansweep.sweeps.status import Tally, show_cells, show_results
 from plansweep.sweeps.terminal import say
+from plansweep.sweeps.worker_code import UserCode
 
 
 class Outcome(NamedTuple):
@@ -25,24 +31,30 @@ def rehearse(plan: Plan) -> None:
     work = find_work(plan.jobs, Store(plan.out))
     tallies = {item.job.id: Tally(len(item.job.units), len(item.stored), None) for item in work}
     show_cells([job.cell_row() for job in plan.jobs], tallies)
-    announce(work, plan.cluster.sized_for(sum(item.to_do for item in work)).workers)
+    # A rehearsal contacts no cluster, and so cannot know its size.
+    here = Cluster("local", plan.cluster.workers) if plan.cluster.kind == "ray" else plan.cluster
+    announce(work, here.size(sum(item.to_do for item in work)))
 
 
 def execute(plan: Plan, command: str) -> Outcome:
     store = Store(plan.out)
+    plan.cluster.check()
     for damaged in store.create([RUNS, *TABLES]):
         say(f"{damaged} is damaged. It is set aside, and its units count as not done.", err=True)
-    work = find_work(plan.jobs, store)
-    cluster = plan.cluster.sized_for(sum(item.to_do for item in work))
-    run = run_row(command, cluster.kind, cluster.workers)
+    work, code = find_work(plan.jobs, store), UserCode.of(plan.jobs)
+    units = sum(item.to_do for item in work)
+    may_crash = units == 1 and (bool(code.targets) or _failed_before(work, store))
+    cluster = plan.cluster.for_units(units, may_crash=may_crash)
+    run = run_row(command, cluster.kind, cluster.size(units))
     store.commit(RUNS, [run])
     for file in plan.input_files:
         store.save_file(file.name, file.content)
     cells = [job.cell_row() for job in plan.jobs]
     store.commit(CELLS, cells)
-    announce(work, cluster.workers)
+    announce(work, run["workers"])
+    resume = f"What had finished is in {store.path}. To resume:\n  {command}"
     try:
-        with Progress(work) as progress, cluster.pool() as pool, Writer(store) as writer:
+        with Progress(work) as progress, cluster.pool(units, code) as pool, Writer(store) as writer:
 
             def record(job: Any, rows: list[Row]) -> None:
                 for row in rows:
@@ -50,10 +62,16 @@ def execute(plan: Plan, command: str) -> Outcome:
                 writer.add(job.table, rows)
                 progress.advance(job, rows)
 
-            Scheduler(work, pool, record).run()
+            def on_turn() -> None:
+                writer.raise_failure()
+                progress.show(pool.size)
+
+            Scheduler(work, pool, record).run(on_turn)
     except KeyboardInterrupt:
-        say(f"Stopped. What had finished is in {store.path}. To resume:\n  {command}", err=True)
+        say(f"Stopped. {resume}", err=True)
         raise
+    except (ClusterError, StoreError) as error:
+        raise type(error)(f"{error} {resume}") from None
     faults = []
     for kind in KINDS:
         if jobs := [job for job in plan.jobs if type(job) is kind]:
@@ -63,3 +81,9 @@ def execute(plan: Plan, command: str) -> Outcome:
         say(fault, err=True)
     say(f"Results are in {store.path}")
     return Outcome(store.path, not (faults or progress.failed))
+
+
+def _failed_before(work: Sequence[Work[SweepJob]], store: Store) -> bool:
+    """Whether a job with units left has failures, which may have been crashes."""
+    jobs = (item.job for item in work if item.to_do)
+    return any(j.id in store.read_failures(j.table)[j.table.key[0]].to_pylist() for j in jobs)

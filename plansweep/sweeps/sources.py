@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
+from plansweep.platform.parcels import Parcel
+from plansweep.platform.watch import WATCH
 from plansweep.sweeps.cells import Part
 
 _KEPT = 4
@@ -21,13 +23,13 @@ class Source:
 
     part: Part
     run: str
-    shipped: Any = field(default=None, compare=False)
+    shipped: Parcel | None = field(default=None, compare=False)
 
     def problem(self) -> Any:
-        return _built(self.part, self.run) if self.shipped is None else self.shipped
+        return _built(self)
 
     def for_workers(self) -> "Source":
-        return replace(self, shipped=self.problem()) if self.part.files else self
+        return replace(self, shipped=_parcel(self)) if self.part.files else self
 
     def derived(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(problem, *arguments)`, shared by the cells of this problem."""
@@ -35,16 +37,23 @@ class Source:
 
 
 @lru_cache(_KEPT)
-def _built(part: Part, run: str) -> Any:
-    return part.build()
+def _built(source: Source) -> Any:
+    with WATCH.paused():
+        return source.part.build() if source.shipped is None else source.shipped.open()
+
+
+@lru_cache(_KEPT)
+def _parcel(source: Source) -> Parcel:
+    return Parcel(source.problem())
 
 
 @lru_cache(_KEPT)
 def _derived(source: Source, function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(source.problem(), *arguments)
+    with WATCH.paused():
+        return function(source.problem(), *arguments)
 
 
 def forget_problems() -> None:
     """Free the memory of the problems that this process has built."""
-    _built.cache_clear()
-    _derived.cache_clear()
+    for cache in _built, _parcel, _derived:
+        cache.cache_clear()

@@ -67,8 +67,7 @@ def test_faults_on_the_way_to_one_certificate(inline):
     interrupted = len(plansweep.load("results").shards)
     with started("run", *SEARCH, "cluster.workers=1") as driver:
         wait_for(lambda: some_shards_are_stored(interrupted))
-        # Ray's two idle agents take a minute to give up on their dead cluster.
-        family = [p for p in driver.children(recursive=True) if "Agent" not in title(p)]
+        family = driver.children(recursive=True)
         driver.kill()
     wait_for(lambda: not any(map(is_alive, family)), seconds=30)
     before = plansweep.load("results")

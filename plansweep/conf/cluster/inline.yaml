@@ -1,3 +1,4 @@
 # This process alone.
 kind: inline
 workers: null
+time_limit: null

@@ -1,0 +1,109 @@
+"""Someone's running Ray cluster: check it before any work, join it, and watch its size."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from typing import Any
+
+import ray
+from ray._common.network_utils import parse_address
+from ray._common.usage.usage_lib import get_cluster_metadata
+from ray._private import services, utils
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+from ray._raylet import GcsClient  # type: ignore[attr-defined]
+from ray.core.generated.gcs_pb2 import GcsNodeInfo  # type: ignore[attr-defined]
+
+from plansweep.errors import ClusterError, InputError
+from plansweep.platform.ray_session import ray_session, require_no_session
+
+ANSWER_SECONDS = 8.0
+_LOOK_EVERY_SECONDS = 2.0
+# Ray ends the process without a word after 60.
+_HEAD_LOST_SECONDS = 30.0
+
+
+def require_listener(name: str, host: str, port: int) -> None:
+    """Ray's clients would keep trying for minutes."""
+    try:
+        socket.create_connection((host, port), ANSWER_SECONDS).close()
+    except (OSError, OverflowError, UnicodeError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{name} cannot be reached: {reason}.") from None
+
+
+class AttachedRay:
+    """The cluster whose head is at `address`, as `HOST:PORT` or `auto`."""
+
+    def __init__(self, address: str, gpu: bool) -> None:
+        self._needs = ("CPU", "GPU") if gpu else ("CPU",)
+        require_no_session()
+        self._name = f"cluster.address={address}"
+        try:
+            self._address = services.canonicalize_bootstrap_address(address)
+            host, port = parse_address(self._address)
+            require_listener(self._name, host, int(port))
+            ensure_token_if_auth_enabled(create_token_if_missing=False)
+            self._head = within_seconds(lambda: GcsClient(address=self._address))
+            if versions := get_cluster_metadata(self._head):
+                utils.check_version_info(versions, socket.gethostname())
+            nodes = self._live_nodes()
+        except InputError:
+            raise
+        except TimeoutError:
+            raise InputError(
+                f"{self._name} does not answer as the head of a Ray cluster. Give the port of "
+                "`ray start --head`, 6379 by default, and not the dashboard's."
+            ) from None
+        except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            raise InputError(f"{self._name}: {' '.join(str(error).split())}") from None
+        if not nodes.keys() & set(services.find_node_ids()):
+            raise InputError(
+                f"This machine is not a node of {self._name}, and Ray's drivers must run on one. "
+                f"Use `plansweep submit ray`, or join with `ray start --address={self._address} "
+                "--num-cpus=0`."
+            )
+        self._room = sum(nodes.values())
+        self._looked, self._silence = time.monotonic(), 0.0
+
+    def _live_nodes(self) -> dict[str, int]:
+        """How many actors fit on each."""
+        found = self._head.get_all_node_info(
+            timeout=ANSWER_SECONDS, state_filter=GcsNodeInfo.GcsNodeState.ALIVE
+        )
+        return {
+            node.node_id.hex(): int(min(node.resources_total.get(need, 0) for need in self._needs))
+            for node in found.values()
+        }
+
+    def room(self) -> int:
+        """How many actors fit on the cluster, as of a moment ago."""
+        if time.monotonic() - self._looked > _LOOK_EVERY_SECONDS:
+            began = time.monotonic()
+            try:
+                self._room, self._silence = sum(self._live_nodes().values()), 0.0
+            except ray.exceptions.RayError:
+                self._silence += time.monotonic() - began + _LOOK_EVERY_SECONDS
+                if self._silence > _HEAD_LOST_SECONDS:
+                    raise ClusterError(f"The head at {self._address} stopped answering.") from None
+            self._looked = time.monotonic()
+        return self._room
+
+    def joined(self) -> AbstractContextManager[None]:
+        return ray_session(address=self._address)
+
+
+def within_seconds(function: Callable[[], Any]) -> Any:
+    """For a call that has no timeout of its own. It is abandoned, not ended."""
+    outcome: Future[Any] = Future()
+
+    def call() -> None:
+        try:
+            outcome.set_result(function())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=call, daemon=True).start()
+    return outcome.result(ANSWER_SECONDS)

@@ -1,0 +1,85 @@
+"""Run a command on a cluster's head through Ray's Jobs API, and follow it."""
+
+import asyncio
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+import aiohttp
+from ray.exceptions import RayError
+from ray.job_submission import JobStatus, JobSubmissionClient
+
+from plansweep.errors import ClusterError, InputError
+from plansweep.platform.actor import write_files
+from plansweep.platform.attached_ray import ANSWER_SECONDS, require_listener, within_seconds
+
+_PORTS = {"http": 80, "https": 443}
+_FAILURES = (OSError, RuntimeError, ValueError, KeyError, RayError, aiohttp.ClientError)
+
+
+class JobsServer:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        require_listener(f"--address {url}", *_host_and_port(url))
+        # Ray would let either of these overrule the address that was asked for.
+        unset = {"RAY_ADDRESS": "", "RAY_API_SERVER_ADDRESS": ""}
+        with patch.dict(os.environ, unset), self._explained(InputError, "is no Jobs server to use"):
+            self._client = within_seconds(lambda: JobSubmissionClient(url))
+            # Asking for the version needs no token, and asking for the jobs would fetch them all.
+            self._client._do_request("GET", "/api/jobs/none", timeout=ANSWER_SECONDS)
+
+    def submit(self, command: str, files: Mapping[str, bytes]) -> str:
+        """Start a shell command in a temporary folder that holds `files`. Returns the job's id."""
+        logging.getLogger("ray").setLevel(logging.WARNING)
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            self._explained(InputError, "refused the job"),
+        ):
+            write_files(Path(folder), files)
+            return self._client.submit_job(entrypoint=command, runtime_env={"working_dir": folder})
+
+    def follow(self, job: str) -> bool:
+        """Print the job's log until it ends, and return whether it succeeded."""
+
+        async def show() -> None:
+            async for text in self._client.tail_job_logs(job):
+                print(text, end="", flush=True)
+
+        with self._explained(ClusterError, f"was lost, though job {job} may still be running"):
+            asyncio.run(show())
+            info = self._client.get_job_info(job)
+        if not info.status.is_terminal():
+            raise ClusterError(f"{self.url} ended the log of job {job}, which is still running.")
+        if info.status != JobStatus.SUCCEEDED:
+            reason = (info.message or "").partition(", last available logs")[0]
+            print(f"Job {job} is {info.status}. {reason}", file=sys.stderr)
+        return info.status == JobStatus.SUCCEEDED
+
+    @contextmanager
+    def _explained(self, kind: type[Exception], event: str) -> Iterator[None]:
+        try:
+            yield
+        except _FAILURES as error:
+            reason = " ".join(str(error).split()) or "it does not answer"
+            raise kind(f"{self.url} {event}: {reason}") from None
+
+
+def _host_and_port(url: str) -> tuple[str, int]:
+    if "@" in url or "?" in url:
+        raise InputError(
+            "--address must not hold credentials, since it is shown and stored. Ray's token goes "
+            "in ~/.ray/auth_token, or in RAY_AUTH_TOKEN."
+        )
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in _PORTS and parts.hostname:
+            return parts.hostname, parts.port or _PORTS[parts.scheme]
+    except ValueError:
+        pass
+    raise InputError(f"--address {url} must be the dashboard's URL, such as http://HOST:8265.")

@@ -1,0 +1,57 @@
+"""Connect this process to a Ray for a while, and leave the process as it was."""
+
+import logging
+import signal
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import ray
+from ray._private import node, ray_constants
+
+from plansweep.errors import InputError
+
+
+def require_no_session() -> None:
+    if ray.is_initialized():
+        raise InputError(
+            "A run connects to Ray by itself, but this process is connected to one already. "
+            "Call ray.shutdown() first, or use cluster=inline."
+        )
+
+
+@contextmanager
+def ray_session(**options: Any) -> Iterator[None]:
+    require_no_session()
+    with ExitStack() as stack:
+        # Under `uv run`, Ray would copy the working directory and build workers a new environment.
+        stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        stack.callback(ray.shutdown)
+        with _keeping_sigterm(), warnings.catch_warnings():
+            # JAX warns of any fork. Ray's are followed at once by an exec.
+            warnings.filterwarnings("ignore", r"os\.fork\(\) was called")
+            ray.init(logging_level=logging.ERROR, **options)
+        yield
+
+
+def without_api_server() -> Any:
+    """A `with` in which a new head starts no API server.
+
+    With the dashboard off, that server only gathers usage statistics, and asks cloud metadata
+    addresses for them even when they are disabled. No option turns it off.
+    """
+    return patch.object(node.Node, "start_api_server", lambda *_, **__: None)
+
+
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """`ray.init` takes over SIGTERM and never gives it back."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)

@@ -1,0 +1,43 @@
+"""Which units of some jobs are still to do."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from plansweep.platform.store import Store
+from plansweep.platform.worker import Job
+
+AnyJob = TypeVar("AnyJob", bound=Job, covariant=True)
+
+
+@dataclass(frozen=True)
+class Work(Generic[AnyJob]):
+    """A job, and which of its units are stored already."""
+
+    job: AnyJob
+    stored: Set[int]
+
+    @property
+    def to_do(self) -> int:
+        return len(self.job.units) - len(self.stored)
+
+    def pending(self) -> Iterator[int]:
+        return (unit for unit in self.job.units if unit not in self.stored)
+
+
+def find_work(jobs: Sequence[AnyJob], store: Store) -> list[Work[AnyJob]]:
+    stored: dict[str, set[int]] = {job.id: set() for job in jobs}
+    for table in {job.table for job in jobs}:
+        for job_id, unit in store.finished(table):
+            if job_id in stored:
+                stored[job_id].add(unit)
+        for job_id, unit in store.lacking_context(table):
+            stored.get(job_id, set()).discard(unit)
+    return [Work(job, _among(stored[job.id], job.units)) for job in jobs]
+
+
+def _among(stored: set[int], units: Sequence[int]) -> set[int]:
+    # A range may be far too long to walk.
+    if isinstance(units, range):
+        return {unit for unit in stored if unit in units}
+    return stored.intersection(units)

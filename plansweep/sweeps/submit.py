@@ -1,0 +1,126 @@
+"""Hand a run to a cluster. It is planned here first, so that bad input never waits in a queue."""
+
+import pickle
+import re
+import shlex
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from plansweep.arguments import run_parser
+from plansweep.errors import InputError
+from plansweep.platform import slurm
+from plansweep.platform.remote_folder import refuse_secrets
+from plansweep.problems.checks import integer
+from plansweep.sweeps.launch import launch
+from plansweep.sweeps.plan import Plan
+from plansweep.sweeps.runner import Outcome, execute
+from plansweep.sweeps.terminal import say
+from plansweep.sweeps.worker_code import UserCode, own_source, require_own_source
+
+# In a Ray job's working folder, beside the user's modules.
+_PLAN, _SOURCE = "plansweep-plan.pickle", "plansweep-source.txt"
+
+
+def submit_to_ray(options: Namespace) -> bool:
+    from ray import cloudpickle
+
+    from plansweep.platform.ray_jobs import JobsServer
+
+    server = JobsServer(options.address)
+
+    def send(plan: Plan) -> bool:
+        plan = replace(plan, out=_lasting(plan.out))
+        python = [] if options.python == "python" else ["--python", options.python]
+        command = ["plansweep", "submit", "ray", "--address", server.url, *python]
+        # The plan holds the resolved configs and the problems that were read from files.
+        files = UserCode.of(plan.jobs).contents() | {
+            _PLAN: cloudpickle.dumps((plan, shlex.join([*command, "--", *options.arguments]))),
+            _SOURCE: own_source().encode(),
+        }
+        entry = shlex.join(["exec", options.python, "-m", "plansweep", "submit", "received"])
+        job = server.submit(entry, files)
+        say(f"Submitted job {job}")
+        where = "" if "://" in plan.out else ", on the cluster's head node"
+        say(f"Results will be in {plan.out}{where}")
+        target = f"--address {shlex.quote(server.url)} {job}"
+        handles = f"To follow it: ray job logs --follow {target}\nTo stop it: ray job stop {target}"
+        if options.detach:
+            say(handles)
+            return True
+        try:
+            return server.follow(job)
+        except KeyboardInterrupt:
+            say(f"The job goes on.\n{handles}", err=True)
+            raise
+
+    return _planned(_on_ray(options.arguments), send)
+
+
+def _lasting(out: str) -> str:
+    """A relative path would be in the job's working folder, which Ray deletes."""
+    return out if "://" in out or out.partition("/")[0] == "~" else str(Path(out).absolute())
+
+
+def run_received(_: Namespace) -> bool:
+    if not Path(_SOURCE).exists():
+        raise InputError("`submit received` is only for the jobs of `plansweep submit ray`.")
+    require_own_source(Path(_SOURCE).read_text())
+    try:
+        plan, command = pickle.loads(Path(_PLAN).read_bytes())
+    except ImportError as error:
+        raise InputError(f"The cluster lacks a library that this run needs: {error}.") from None
+    return execute(plan, command).succeeded
+
+
+def submit_to_slurm(options: Namespace) -> bool:
+    gpus = options.gpus_per_node
+    arguments = _on_ray(options.arguments, *["cluster.gpu=true"] * (gpus is not None))
+    requeues = integer("--requeues", options.requeues)
+    script = slurm.batch_script(_sbatch_options(options), arguments, requeues)
+
+    def send(plan: Plan) -> bool:
+        if plan.cluster.gpu and gpus is None:
+            raise InputError("cluster.gpu is true, so the job needs --gpus-per-node.")
+        if options.print:
+            print(script, end="")
+            return True
+        job = slurm.sbatch(script)
+        say(f"Submitted job {job}")
+        Path(f"slurm-{job}.sh").write_text(script)
+        say(f"Its script is in slurm-{job}.sh, and results will be in {_lasting(plan.out)}")
+        return True
+
+    return _planned(arguments, send)
+
+
+def _sbatch_options(options: Namespace) -> list[str]:
+    for name in "nodes", "cpus_per_node", "gpus_per_node":
+        if (count := getattr(options, name)) is not None:
+            integer(f"--{name.replace('_', '-')}", count, least=1)
+    names = "job_name", "nodes", "gpus_per_node", "time", "mem", "partition", "account"
+    given = {name.replace("_", "-"): getattr(options, name) for name in names}
+    cpus = options.cpus_per_node
+    return [
+        *(f"--{name}={value}" for name, value in given.items() if value is not None),
+        "--exclusive" if cpus is None else f"--cpus-per-task={cpus}",
+        *options.sbatch,
+    ]
+
+
+def _on_ray(arguments: Sequence[str], *defaults: str) -> list[str]:
+    """The arguments for the run inside a job, whose environment names its cluster."""
+    for text in arguments:
+        if re.fullmatch(r"\+*cluster(\.address=.*|=local|=inline)", text):
+            raise InputError(f"A submitted run uses its job's cluster. Leave out {text}.")
+    return ["cluster=ray", *defaults, *arguments, "++cluster.address=auto"]
+
+
+def _planned(arguments: list[str], send: Callable[[Plan], bool]) -> bool:
+    def checked(plan: Plan, _: str) -> Outcome:
+        refuse_secrets(plan.out)
+        return Outcome(plan.out, send(plan))
+
+    outcome = launch(run_parser().parse_intermixed_args(arguments), arguments, checked)
+    return outcome is None or outcome.succeeded

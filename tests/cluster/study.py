@@ -1,0 +1,87 @@
+"""One run that has everything a cluster must carry: a search, a file and a user's own module."""
+
+from pathlib import Path
+
+import pandas as pd
+
+import plansweep
+from plansweep.platform.store import Store
+from plansweep.sweeps.schemas import SHARDS, TRIALS
+
+from support import wait_for, without_circumstances
+
+SEEDS, MOST_SEEDS = 150, 600
+FILES = {
+    "conf/study/both.yaml": f"""
+grids:
+  - {{problem: cue_maze, problem.n_actions: 17, solver: efe, solver.horizon: 7,
+     solver.block_size: 4000000}}
+  - {{problem: ssp_table, problem.path: chain.csv, problem.start: s0, problem.goal: s9,
+     solver: dawdler, episodes: 5, seeds: {SEEDS}}}
+""",
+    "conf/solver/dawdler.yaml": "_target_: dawdler.Dawdler\n",
+    # Large enough to travel through Ray's object store.
+    "chain.csv": "state,action,next_state,probability,cost\n"
+    + "".join(
+        f"s{s},{action},s{s + 1},{p},{cost}\ns{s},{action},s{s},{1 - p},{cost}\n"
+        if s < 1500
+        else f"s{s},{action},s0,1,1\n"
+        for s in range(1501)
+        if s != 9
+        for action, p, cost in (("walk", 0.5, 1), ("run", 0.75, 2))
+    ),
+    "dawdler.py": '''
+import os
+import time
+
+import numpy as np
+
+
+class Dawdler:
+    """Acts at random. On a lab's host it is slow, which leaves time for faults."""
+
+    def start(self, setup):
+        time.sleep(0.05 * (os.environ.get("HOME") == "/mnt"))
+        self.states, self.rng = setup.model.n_states, np.random.default_rng(setup.seed)
+        return self
+
+    def plan(self):
+        return self.rng.integers(2, size=self.states)
+
+    def learn(self, trajectory):
+        pass
+''',
+}
+RUN = ["--config-dir", "conf", "study=both"]
+# The sweep alone, which needs no time for compiling.
+SWEEP = [*RUN, "solver=dawdler"]
+
+
+def install(folder):
+    for name, text in FILES.items():
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder, name).write_text(text)
+
+
+def stored(out, table):
+    return len(Store(out).finished({"shards": SHARDS, "trials": TRIALS}[table]))
+
+
+def wait_for_more(out, table, than=0):
+    wait_for(lambda: stored(out, table) > than)
+
+
+def assert_same_rows(out, inline, tables=("searches", "shards", "trials", "episodes"), seeds=SEEDS):
+    """Also as plain readers see the files, which shows any row that is there twice."""
+    results = plansweep.load(out)
+    for table in tables:
+        theirs, ours = (without_circumstances(side[table]) for side in (inline, results))
+        if "seed" in theirs:
+            theirs = theirs[theirs["seed"] < seeds].reset_index(drop=True)
+        assert len(pd.read_parquet(f"{out}/{table}")) == len(theirs) > 0
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+    return results
+
+
+def assert_same_sweep(out, inline, seeds=SEEDS):
+    return assert_same_rows(out, inline, ("trials", "episodes"), seeds)

@@ -1,0 +1,60 @@
+"""`plansweep submit ray`, from a host that is no part of the cluster and shares no disk with it."""
+
+import re
+
+import pytest
+
+import study
+from lab import TOKEN, RayCluster, assert_refused, finished
+from study import RUN, SWEEP, assert_same_rows
+from support import wait_for
+
+
+@pytest.fixture(scope="module")
+def cluster(lab):
+    return RayCluster(lab, 2, "--dashboard-host=0.0.0.0")
+
+
+@pytest.fixture(scope="module")
+def laptop(lab):
+    laptop = lab.host()
+    study.install(laptop.disk)
+    return laptop
+
+
+def submit(laptop, cluster, *arguments, port=8265, **environment):
+    url = f"http://{cluster.head.address}:{port}"
+    command = ["python", "-m", "plansweep", "submit", "ray", "--address", url, *arguments]
+    return laptop.start(*command, **environment)
+
+
+def test_a_job_is_followed_and_its_results_load(cluster, laptop, inline):
+    printed = finished(submit(laptop, cluster, "--", *RUN, RAY_ADDRESS="http://127.0.0.1:1"))
+    assert re.search(r"^Submitted job raysubmit_\w+$", printed, re.MULTILINE)
+    assert "Results will be in /mnt/results, on the cluster's head node" in printed
+    assert "PROVED" in printed
+    results = assert_same_rows(cluster.head.disk / "results", inline)
+    assert set(results.trials["host"]) == {node.name for node in cluster.nodes}
+    assert results.runs["command"][0].startswith("plansweep submit ray --address")
+    assert TOKEN not in printed + results.runs["command"][0]
+
+
+def test_a_job_detaches_and_a_failed_one_says_why(cluster, laptop):
+    detached = submit(laptop, cluster, "--detach", "--", *SWEEP, "seeds=2", "out=~/a b; c")
+    failing = submit(laptop, cluster, "--", *SWEEP, "out=/proc/results")
+    assert "To follow it: ray job logs --follow" in finished(detached)
+    assert "out=/proc/results cannot be a result folder" in finished(failing, 1)
+    wait_for(lambda: study.stored(cluster.head.disk / "a b; c", "trials") == 2)
+
+
+def test_mistakes_are_caught_before_a_job_is_made(cluster, laptop):
+    run = ["python", "-m", "plansweep", "run", "cluster=ray"]
+    attempts = {
+        "Connection refused": submit(laptop, cluster, port=1),
+        "no Jobs server": submit(laptop, cluster, port=6379),
+        "token": submit(laptop, cluster, RAY_AUTH_TOKEN="wrong"),
+        "Did you mean horizon": submit(laptop, cluster, "--", "solver.horizn=3"),
+        "not the dashboard's": laptop.start(*run, f"cluster.address={cluster.head.address}:8265"),
+    }
+    for complaint, process in attempts.items():
+        assert_refused(process, complaint)

@@ -1,0 +1,111 @@
+"""Workers that die, hang and stall, on a real embedded Ray."""
+
+import os
+import signal
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numba
+import pytest
+
+from plansweep import InputError
+from plansweep.platform.actor import Setup
+from plansweep.platform.embedded_ray import embedded_ray
+from plansweep.platform.parcels import Parcel
+from plansweep.platform.ray_pool import ray_pool
+from plansweep.platform.work import Work
+
+from toy_jobs import Squares, run_on
+
+
+@contextmanager
+def pool(workers=2, **setup):
+    gpus = workers if setup.get("gpu") else 0
+    with embedded_ray(workers, gpus), ray_pool(lambda: workers, Setup(**setup)) as started:
+        yield started
+
+
+def test_faulty_units_fail_alone():
+    from ray._raylet import AuthenticationMode, get_authentication_mode
+
+    environment = dict(os.environ)
+    faults = {"dies": (17,), "crashes": (18,), "hangs": (60,), "signals": ((70, signal.SIGTERM),)}
+    job = Squares("a", range(100), log=Path.cwd(), **faults)
+    # With one worker, nothing races, and the counts of starts are exact.
+    with pool(1, time_limit=2) as workers:
+        assert get_authentication_mode() == AuthenticationMode.TOKEN
+        with pytest.raises(InputError, match="connected to one already"), embedded_ray(1):
+            pass
+        rows = run_on(workers, Work(job, set()))
+    assert dict(os.environ) == environment
+
+    failed = {row["unit"]: row for row in rows if row["status"] != "ok"}
+    assert {unit: (row["status"], job.starts(unit)) for unit, row in failed.items()} == {
+        17: ("error", 3),
+        18: ("error", 3),
+        60: ("timeout", 1),
+    }
+    assert [row.get("square") for row in rows] == [
+        None if unit in failed else unit**2 for unit in range(100)
+    ]
+    assert failed[17]["error"].endswith("Its worker died 3 times.")
+    assert "Segmentation fault" in failed[18]["error"]
+    assert 'toy_jobs.py", line' in failed[60]["error"]
+    assert failed[60]["error"].endswith("It ran past the time limit of 2 s.")
+
+
+@dataclass(frozen=True)
+class SlowToCompile(Squares):
+    def square(self, unit):
+        with numba.core.event.trigger_event("numba:compiler_lock"):
+            time.sleep(1.5)
+        return super().square(unit)
+
+
+def test_the_limit_is_for_each_unit_and_leaves_out_preparing_and_compiling():
+    jobs = [
+        Squares("a", range(6), seconds=0.25, prepare_seconds=1.5),
+        SlowToCompile("b", range(2), hangs=(1,)),
+    ]
+    with pool(time_limit=1) as workers:
+        rows = run_on(workers, *(Work(job, set()) for job in jobs))
+    assert [row["status"] for row in rows] == ["ok"] * 7 + ["timeout"]
+
+
+def test_a_frozen_worker_does_not_hold_up_the_end():
+    job = Squares("a", range(40), signals=((5, signal.SIGSTOP),), log=Path.cwd())
+    with pool() as workers:
+        rows = run_on(workers, Work(job, set()))
+    assert [row["square"] for row in rows] == [unit**2 for unit in range(40)]
+
+
+class CountedPickles:
+    pickles = 0
+
+    def __reduce__(self):
+        CountedPickles.pickles += 1
+        return bytes, (b"x" * 10**6,)
+
+
+@dataclass(frozen=True)
+class Inspecting(Squares):
+    parcel: Parcel | None = None
+
+    def square(self, unit):
+        seen = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS")]
+        return super().square(unit) | {"seen": tuple(seen), "bytes": len(self.parcel.open())}
+
+
+def test_each_gpu_actor_has_its_own_and_a_parcel_is_pickled_once(monkeypatch):
+    for name in "CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS":
+        monkeypatch.delenv(name, raising=False)
+    parcel = Parcel(CountedPickles())
+    jobs = [Inspecting(name, range(4), seconds=0.2, parcel=parcel) for name in "abc"]
+    with pool(gpu=True) as workers:
+        while workers.size < 2:
+            workers.collect()
+        rows = run_on(workers, *(Work(job, set()) for job in jobs))
+    assert {row["seen"] for row in rows} == {("0", None), ("1", None)}
+    assert ({row["bytes"] for row in rows}, CountedPickles.pickles) == ({10**6}, 1)
