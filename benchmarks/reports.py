@@ -9,7 +9,9 @@ import time
 from functools import cache
 from pathlib import Path
 
-from benchmarks.harness import run_sections, seconds, table
+from playwright.sync_api import Browser
+
+from benchmarks.harness import run_sections, table
 from tests.dashboards import browsing
 
 SOLVERS = ["ced", "dora", "dora0", "egd", "sarsa"]
@@ -19,6 +21,9 @@ WAREHOUSE = [
 ]
 # Values of the slip, and seeds.
 SHAPES = [(4, 50), (4, 500), (20, 10), (200, 10)]
+# So small that its report is all start-up.
+TINY = 1, 2
+SIMULATIONS = 4000
 FIRST_FIGURE = ".js-plotly-plot"
 
 _scratch = tempfile.TemporaryDirectory()
@@ -52,7 +57,7 @@ def _whole_report(out: Path) -> tuple[float, float, float]:
 
 def report() -> None:
     rows = []
-    for shape in SHAPES:
+    for shape in [TINY, *SHAPES]:
         wall, processor, peak = min(_whole_report(folder(*shape)) for _ in range(2))
         size = (folder(*shape) / "report.html").stat().st_size / 1e6
         rows.append(
@@ -61,7 +66,7 @@ def report() -> None:
     table(["Trials", "Cells × seeds", "Seconds", "CPU seconds", "Peak MB", "File MB"], rows)
 
 
-def _clicks(browser: object, out: Path) -> list[float]:
+def _clicks(browser: Browser, out: Path) -> list[float]:
     """Seconds to the first figure, and the median and worst from a filter's click to its figure."""
     with browsing.dashboard(out) as (_, address):
         page = browser.new_page(viewport=browsing.LAPTOP)
@@ -74,13 +79,11 @@ def _clicks(browser: object, out: Path) -> list[float]:
         for count, solver in enumerate(SOLVERS, 1):
             option = page.get_by_role("option", name=solver, exact=True)
             option.hover()
-            time.sleep(1.5)
-
-            def answer(option: object = option, count: int = count) -> None:
-                option.click()
-                browsing.wait_for_legend(page, FIRST_FIGURE, SOLVERS[:count])
-
-            clicks.append(seconds(answer))
+            time.sleep(1.5)  # Lets the last click's other figures finish.
+            began = time.perf_counter()
+            option.click()
+            browsing.wait_for_legend(page, FIRST_FIGURE, SOLVERS[:count])
+            clicks.append(time.perf_counter() - began)
         page.close()
     return [opening, statistics.median(clicks), max(clicks)]
 
@@ -96,6 +99,35 @@ def dashboard() -> None:
     table(["Trials", "Cells × seeds", "First figure, s", "A filter, median s", "Worst s"], rows)
 
 
+def coverage() -> None:
+    """How often the bootstrap's and Wilson's 95% intervals hold the truth."""
+    # Imported here, since a child's peak memory counts that of the process that started it.
+    import numpy as np
+    from scipy.stats import expon
+
+    from plansweep.dashboards import stats
+
+    middle = expon.expect(lb=np.log(4 / 3), ub=np.log(4), conditional=True)
+    rows = []
+    for seeds in (3, 5, 10, 30, 100):
+        rng, size = np.random.default_rng(seeds), (SIMULATIONS, seeds)
+        found = [
+            *zip(*map(stats.bootstrap, rng.normal(size=size)), strict=True),
+            *zip(*map(stats.bootstrap, rng.exponential(size=size)), strict=True),
+            [
+                stats.rate_interval(own / 200, 200)
+                for own in rng.binomial(200, rng.beta(8, 2, size))
+            ],
+        ]
+        held = [
+            np.mean([low <= truth <= high for _, low, high in intervals])
+            for intervals, truth in zip(found, (0, 0, 1, middle, 0.8), strict=True)
+        ]
+        rows.append([seeds, *(f"{share:.1%}" for share in held)])
+    kinds = [f"{what}, {law}" for law in ("normal", "exponential") for what in ("Mean", "IQM")]
+    table(["Seeds", *kinds, "A rate that varies by seed"], rows)
+
+
 if __name__ == "__main__":
     with _scratch:
-        run_sections(report, dashboard)
+        run_sections(report, dashboard, coverage)
