@@ -62,7 +62,7 @@ union all select solution_id, 'solve', unit, status, error, run_id from solution
 _CURVES = {
     EPISODES: (
         ["regret", "cost"],
-        f"""select cell_id, seed, max(episode) + 1 as time, count(*) as count,
+        f"""select cell_id, seed, max(episode) + 1 as time,
                    sum(d.regret) as regret, sum(cost) as cost
             from details d join finished using (trial_id)
             group by cell_id, seed, episode // ((episodes - 1) // {CURVE_POINTS} + 1)""",
@@ -171,9 +171,8 @@ class Folder:
         for index, row in enumerate(rows):
             if row["cell_id"] in problem_ids:
                 config = frozenset(p for p in own[index].items() if p[0].startswith("problem."))
-                alike[row["kind"], row["problem"], config][problem_ids[row["cell_id"]]].append(
-                    index
-                )
+                versions = alike[row["kind"], row["problem"], config]
+                versions[problem_ids[row["cell_id"]]].append(index)
         for versions in alike.values():
             for indices in versions.values() if len(versions) > 1 else ():
                 version = min(rows[index]["code_version"] for index in indices)[:7]

@@ -53,8 +53,9 @@ def write_report(
 
 def _page(scores: Scores, tables: list[str]) -> str:
     present = [section for section in SECTIONS if section.has_data(scores)]
-    sections, room = {}, _BYTES
-    for index, section in enumerate(present):
+    sections, room = {section.title: Markup() for section in present}, _BYTES
+    # After the overview come the largest sections. They go last, to use what the others leave.
+    for index, section in enumerate([present[0], *reversed(present[1:])]):
         share = room / (len(present) - index)
         sections[section.title], left = _render(section.blocks(scores), scores, share)
         room -= share - left
