@@ -16,10 +16,11 @@ def add_commands(commands: Commands) -> None:
         nargs="+",
         default=[],
         metavar="KEY=VALUE",
-        help="optional: keep only some cells, as in solver=dora,uct or problem.eps=0.1",
+        help="keep only some cells, as in solver=dora,uct or problem.eps=0.1",
     )
     # With nargs="*", argparse would refuse filters that follow an option.
     filters.required = False
+    report.usage = "%(prog)s [-h] [--pool KEY] [--config-dir DIR] OUT [KEY=VALUE ...]"
     report.add_argument(
         "--pool",
         action="append",
