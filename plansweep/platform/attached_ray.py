@@ -29,7 +29,7 @@ def require_listener(name: str, host: str, port: int) -> None:
     """Ray's clients would keep trying for minutes."""
     try:
         socket.create_connection((host, port), ANSWER_SECONDS).close()
-    except (OSError, OverflowError, UnicodeError) as error:
+    except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{name} cannot be reached: {reason}.") from None
 

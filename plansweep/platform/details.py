@@ -27,6 +27,18 @@ def details_of(details: Table, rows: list[Row]) -> pa.Table:
 
 def _column(values: np.ndarray) -> pa.Array:
     """A field with a shape becomes a flat list in each row. NaN becomes null."""
-    if values.ndim == 1:
-        return pa.array(values, from_pandas=True)
-    return pa.FixedSizeListArray.from_arrays(values.ravel(), math.prod(values.shape[1:]))
+    if values.ndim > 1:
+        return pa.FixedSizeListArray.from_arrays(values.ravel(), math.prod(values.shape[1:]))
+    if values.dtype.kind == "U":
+        return _labels(np.ascontiguousarray(values))
+    return pa.array(values, from_pandas=True)
+
+
+def _labels(values: np.ndarray) -> pa.Array:
+    """Text that takes few values. Arrow's own conversion would decode each one from UTF-32."""
+    raw = pa.Array.from_buffers(
+        pa.binary(values.itemsize), len(values), [None, pa.py_buffer(values)]
+    )
+    coded = raw.dictionary_encode()
+    labels = np.frombuffer(b"".join(coded.dictionary.to_pylist()), values.dtype)
+    return pa.array(labels).take(coded.indices)

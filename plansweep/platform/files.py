@@ -32,16 +32,19 @@ def encoded(rows: pa.Table) -> pa.Buffer:
     return sink.getvalue()
 
 
-def decoded(content: bytes, schema: pa.Schema, columns: Sequence[str] | None = None) -> pa.Table:
+def decoded(
+    source: pa.NativeFile, schema: pa.Schema, columns: Sequence[str] | None = None
+) -> pa.Table:
     """A file's rows, in the columns and types of `schema`. An earlier format's gaps are null."""
     names = list(columns or schema.names)
     try:
-        with pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file:
+        with pq.ParquetFile(source, page_checksum_verification=True) as file:
             rows = file.read(names, use_threads=False)
         return conformed(rows, pa.schema(map(schema.field, names)))
-    except MemoryError:
-        raise
     except (OSError, KeyError, ValueError, pa.ArrowException) as error:
+        # Arrow raises OSError for bad bytes too, but only the system's has a number.
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
         raise DamagedError(str(error).strip().rstrip(".")) from None
 
 

@@ -44,6 +44,9 @@ class Folder(Protocol):
 
     def read(self, name: str) -> bytes: ...
 
+    def open(self, name: str) -> pa.NativeFile:
+        """One version of a file, even if it is replaced meanwhile."""
+
     def tail(self, name: str, size: int) -> bytes: ...
 
     def on_disk(self, name: str) -> Path:
@@ -98,6 +101,9 @@ class LocalFolder:
 
     def read(self, name: str) -> bytes:
         return (self.path / name).read_bytes()
+
+    def open(self, name: str) -> pa.NativeFile:
+        return pa.OSFile(os.fsencode(self.path / name))
 
     def tail(self, name: str, size: int) -> bytes:
         with (self.path / name).open("rb") as file:

@@ -26,6 +26,8 @@ _FAILURES = (OSError, RuntimeError, ValueError, KeyError, RayError, aiohttp.Clie
 class JobsServer:
     def __init__(self, url: str) -> None:
         self.url = url
+        for chatty in "dashboard_sdk", "job.sdk":
+            logging.getLogger(f"ray.dashboard.modules.{chatty}").setLevel(logging.WARNING)
         require_listener(f"--address {url}", *_host_and_port(url))
         # Ray would let either of these overrule the address that was asked for.
         unset = {"RAY_ADDRESS": "", "RAY_API_SERVER_ADDRESS": ""}
@@ -36,7 +38,6 @@ class JobsServer:
 
     def submit(self, command: str, files: Mapping[str, bytes]) -> str:
         """Start a shell command in a temporary folder that holds `files`. Returns the job's id."""
-        logging.getLogger("ray").setLevel(logging.WARNING)
         with (
             tempfile.TemporaryDirectory() as folder,
             self._explained(InputError, "refused the job"),

@@ -49,7 +49,9 @@ class RayPool:
 
     def __init__(self, wanted: Callable[[], int], setup: Setup) -> None:
         self._wanted, self._setup, self._shared_setup = wanted, setup, ray.put(setup)
-        self._actor_class: Any = ray.remote(num_cpus=1, num_gpus=int(setup.gpu))(PlansweepActor)
+        # Events are for Ray's dashboard, and each batch's would load the driver and the head.
+        options: Any = {"num_cpus": 1, "num_gpus": int(setup.gpu), "enable_task_events": False}
+        self._actor_class: Any = ray.remote(**options)(PlansweepActor)
         self._read_note: Any = ray.remote(num_cpus=0)(_read_note)
         self._sealed = lru_cache(_SEALED_JOBS)(lambda job: Parcel(job).seal())
         # The members that hold no batch, and those that hold one, as ordered sets.
@@ -99,8 +101,8 @@ class RayPool:
             raise InputError(str(cause))
         if cause is not None or getattr(error, "actor_init_failed", False):
             raise InputError(
-                "A worker cannot load this run's code. Every node needs the same plansweep, and "
-                f"the libraries that your own modules import: {_last_line(error)}"
+                f"A worker cannot start ({_last_line(error)}). Every node needs the same "
+                "plansweep, and room in Ray's temporary folder."
             )
         self._failed_starts += 1
         if self._failed_starts > _FAILED_STARTS_EACH * self._wanted():

@@ -71,6 +71,9 @@ class RemoteFolder:
     def read(self, name: str) -> bytes:
         return self._read(name, None)
 
+    def open(self, name: str) -> pa.NativeFile:
+        return pa.BufferReader(self.read(name))
+
     def tail(self, name: str, size: int) -> bytes:
         return self._read(name, size)
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from plansweep.platform.files import ENDING, FAILURES
+from plansweep.platform.files import FAILURES
 from plansweep.platform.table_files import DamagedFileError, TableFiles
 
 SET_ASIDE = "damaged"
@@ -37,7 +37,7 @@ def _faulty(files: TableFiles, name: str) -> str | None:
         return f"{table.name}/{name}"
     for details in table.details if name != FAILURES else ():
         try:
-            sound = files.folder.tail(f"{details.name}/{name}", len(ENDING)) == ENDING
+            sound = files.ends_whole(f"{details.name}/{name}")
         except FileNotFoundError:
             sound = details is not table.details[0]
         if not sound:

@@ -28,7 +28,7 @@ if await "$signs/address"; then
     export RAY_ADDRESS
     # Each node has its own count of CPUs, and the loss of one must not end the others.
     srun --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 \
-        --whole --cpu-bind=none --mpi=none --export=ALL --no-kill --kill-on-bad-exit=0 --wait=0 \
+        --whole --mpi=none --export=ALL --no-kill --kill-on-bad-exit=0 --wait=0 \
         /bin/sh -c 'exec "$@" "$SLURM_CPUS_ON_NODE"' sh "${private_node[@]}" worker "$RAY_ADDRESS" \
         <"$signs/lifeline" 9>&- &
     workers=$!
@@ -58,8 +58,10 @@ for _ in {1..50}; do
 done
 
 # A job that is no longer running has been cancelled, or requeued by Slurm itself.
-if ((status)) && [[ -n $cut_short && $(squeue -h -j "$SLURM_JOB_ID" -o %T) == RUNNING ]]; then
-    if ((${SLURM_RESTART_COUNT:-0} < requeues)); then
+if ((status)) && [[ -n $cut_short ]]; then
+    if [[ $(squeue -h -j "$SLURM_JOB_ID" -o %T) != RUNNING ]]; then
+        echo "plansweep: unless Slurm requeues this job, submit it again to resume." >&2
+    elif ((${SLURM_RESTART_COUNT:-0} < requeues)); then
         echo "plansweep: requeueing this job, which will resume." >&2
         scontrol requeue "$SLURM_JOB_ID"
     else

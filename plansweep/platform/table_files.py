@@ -58,19 +58,22 @@ class TableFiles:
 
     def _read(self, table: Table, name: str, columns: Sequence[str] | None) -> pa.Table:
         file = f"{table.name}/{name}"
-        content = self.folder.read(file)
         try:
-            return decoded(content, table.schema, columns)
+            with self.folder.open(file) as source:
+                return decoded(source, table.schema, columns)
         except DamagedError as error:
             remedy = _RECOMPUTED
             # Runs look only at the ends of files of details, which are large.
-            if table is not self.table and content.endswith(ENDING):
+            if table is not self.table and self.ends_whole(file):
                 remedy = (
                     f"Move it and the file of that name in {self.table.name} away, and the next "
                     "run recomputes their rows."
                 )
             message = f"{self.folder.locate(file)} is damaged ({error}). {remedy}"
             raise DamagedFileError(message) from None
+
+    def ends_whole(self, file: str) -> bool:
+        return self.folder.tail(file, len(ENDING)) == ENDING
 
     def read_details(
         self,

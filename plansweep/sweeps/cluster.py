@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from plansweep.errors import InputError
 from plansweep.platform.pools import InlinePool, Pool, usable_cpus
 from plansweep.problems.checks import flag, integer, number
-from plansweep.sweeps.worker_code import UserCode, WorkerCheck
+from plansweep.sweeps.worker_code import CodeCheck, UserCode
 
 if TYPE_CHECKING:
     from plansweep.platform.attached_ray import AttachedRay
@@ -87,10 +87,9 @@ class Cluster:
         from plansweep.platform.embedded_ray import embedded_ray
         from plansweep.platform.ray_pool import ray_pool
 
-        shipped = self.kind == "ray"
-        check = WorkerCheck.of(code, shipped=shipped, gpu=self.gpu)
-        setup = Setup(self.time_limit, self.gpu, code.contents() if shipped else {}, check)
-        if shipped:
+        setup = Setup(self.time_limit, self.gpu, check=CodeCheck.of(code, gpu=self.gpu))
+        if self.kind == "ray":
+            setup = replace(setup, modules=code.files)
             with self._attached.joined(), ray_pool(lambda: self.size(units), setup) as pool:
                 yield pool
             return
@@ -109,7 +108,8 @@ def _address(kind: str, value: Any) -> str | None:
     if kind != "ray":
         raise InputError(f"cluster.address needs cluster=ray, not cluster={kind}.")
     host, _, port = str(value).rpartition(":")
-    if value != "auto" and not (host and port.isdecimal() and not set("/@") & set(host)):
+    plain = host and not set("/@") & set(host) and port.isdecimal() and int(port) < 2**16
+    if value != "auto" and not plain:
         raise InputError(
             "cluster.address must be the head's HOST:PORT, or auto. For the URL of a dashboard, "
             "use `plansweep submit ray`."

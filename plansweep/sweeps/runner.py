@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from plansweep.errors import ClusterError, StoreError
+from plansweep.platform.pools import Pool
 from plansweep.platform.provenance import RUNS, run_row
 from plansweep.platform.scheduler import Scheduler
 from plansweep.platform.store import Store
@@ -54,19 +55,8 @@ def execute(plan: Plan, command: str) -> Outcome:
     announce(work, run["workers"])
     resume = f"What had finished is in {store.path}. To resume:\n  {command}"
     try:
-        with Progress(work) as progress, cluster.pool(units, code) as pool, Writer(store) as writer:
-
-            def record(job: Any, rows: list[Row]) -> None:
-                for row in rows:
-                    row["run_id"] = run["run_id"]
-                writer.add(job.table, rows)
-                progress.advance(job, rows)
-
-            def on_turn() -> None:
-                writer.raise_failure()
-                progress.show(pool.size)
-
-            Scheduler(work, pool, record).run(on_turn)
+        with cluster.pool(units, code) as pool:
+            failed = dispatch(work, pool, store, run["run_id"])
     except KeyboardInterrupt:
         say(f"Stopped. {resume}", err=True)
         raise
@@ -80,7 +70,25 @@ def execute(plan: Plan, command: str) -> Outcome:
     for fault in faults:
         say(fault, err=True)
     say(f"Results are in {store.path}")
-    return Outcome(store.path, not (faults or progress.failed))
+    return Outcome(store.path, not (faults or failed))
+
+
+def dispatch(work: Sequence[Work[SweepJob]], pool: Pool, store: Store, run_id: str) -> int:
+    """Run and store the pending units, and return how many failed."""
+    with Progress(work) as progress, Writer(store) as writer:
+
+        def record(job: Any, rows: list[Row]) -> None:
+            for row in rows:
+                row["run_id"] = run_id
+            writer.add(job.table, rows)
+            progress.advance(job, rows)
+
+        def on_turn() -> None:
+            writer.raise_failure()
+            progress.show(pool.size)
+
+        Scheduler(work, pool, record).run(on_turn)
+    return progress.failed
 
 
 def _failed_before(work: Sequence[Work[SweepJob]], store: Store) -> bool:

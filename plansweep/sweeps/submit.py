@@ -1,5 +1,7 @@
 """Hand a run to a cluster. It is planned here first, so that bad input never waits in a queue."""
 
+import json
+import os
 import pickle
 import re
 import shlex
@@ -17,10 +19,10 @@ from plansweep.sweeps.launch import launch
 from plansweep.sweeps.plan import Plan
 from plansweep.sweeps.runner import Outcome, execute
 from plansweep.sweeps.terminal import say
-from plansweep.sweeps.worker_code import UserCode, own_source, require_own_source
+from plansweep.sweeps.worker_code import CodeCheck, UserCode
 
 # In a Ray job's working folder, beside the user's modules.
-_PLAN, _SOURCE = "plansweep-plan.pickle", "plansweep-source.txt"
+_PLAN, _CHECK = "plansweep-plan.pickle", "plansweep-check.json"
 
 
 def submit_to_ray(options: Namespace) -> bool:
@@ -34,10 +36,13 @@ def submit_to_ray(options: Namespace) -> bool:
         plan = replace(plan, out=_lasting(plan.out))
         python = [] if options.python == "python" else ["--python", options.python]
         command = ["plansweep", "submit", "ray", "--address", server.url, *python]
+        code = UserCode.of(plan.jobs)
+        # This machine computes nothing, so its libraries need not be the cluster's.
+        check = replace(CodeCheck.of(code), libraries={})
         # The plan holds the resolved configs and the problems that were read from files.
-        files = UserCode.of(plan.jobs).contents() | {
+        files = code.files | {
             _PLAN: cloudpickle.dumps((plan, shlex.join([*command, "--", *options.arguments]))),
-            _SOURCE: own_source().encode(),
+            _CHECK: json.dumps(vars(check)).encode(),
         }
         entry = shlex.join(["exec", options.python, "-m", "plansweep", "submit", "received"])
         job = server.submit(entry, files)
@@ -64,9 +69,9 @@ def _lasting(out: str) -> str:
 
 
 def run_received(_: Namespace) -> bool:
-    if not Path(_SOURCE).exists():
+    if not Path(_CHECK).exists():
         raise InputError("`submit received` is only for the jobs of `plansweep submit ray`.")
-    require_own_source(Path(_SOURCE).read_text())
+    CodeCheck(**json.loads(Path(_CHECK).read_text()))()
     try:
         plan, command = pickle.loads(Path(_PLAN).read_bytes())
     except ImportError as error:
@@ -86,6 +91,8 @@ def submit_to_slurm(options: Namespace) -> bool:
         if options.print:
             print(script, end="")
             return True
+        if not os.access(Path.cwd(), os.W_OK):
+            raise InputError(f"The script and its log go in {Path.cwd()}, which is not writable.")
         job = slurm.sbatch(script)
         say(f"Submitted job {job}")
         Path(f"slurm-{job}.sh").write_text(script)

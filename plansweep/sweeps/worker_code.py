@@ -3,80 +3,75 @@
 import socket
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from plansweep.digest import source_digest
+from plansweep.digest import hash_bytes, source_digest
 from plansweep.errors import InputError
 from plansweep.platform.provenance import library_versions
 from plansweep.sweeps.job import SweepJob
 from plansweep.sweeps.targets import resolve, user_files
+from plansweep.sweeps.user_modules import needed_modules
 
 _PACKAGES = ("plansweep.platform", "plansweep.problems", "plansweep.solvers", "plansweep.sweeps")
 # These decide the digits of a result.
 _LIBRARIES = ("jax", "jaxlib", "numba", "numpy", "scipy")
 
 
-def own_source() -> str:
-    return source_digest(_PACKAGES)
-
-
-def require_own_source(expected: str) -> None:
-    if own_source() != expected:
-        raise InputError(
-            f"The plansweep on {socket.gethostname()} differs from the one that started this run. "
-            "Install the same release, or the same checkout, everywhere."
-        )
-
-
 @dataclass(frozen=True)
 class UserCode:
-    """The targets that are a user's own, and their source files by path below an import root."""
+    """The targets that are not plansweep's, and the user's files by path below an import root."""
 
-    targets: tuple[str, ...]
-    files: dict[str, Path]
+    targets: list[str]
+    files: dict[str, bytes]
 
     @classmethod
     def of(cls, jobs: Iterable[SweepJob]) -> "UserCode":
-        targets = {part.target for job in jobs for part in (job.cell.problem, job.cell.solver)}
-        own = {target: files for target in sorted(targets) if (files := user_files(target))}
-        return cls(tuple(own), {name: path for f in own.values() for name, path in f.items()})
-
-    def contents(self) -> dict[str, bytes]:
-        return {name: path.read_bytes() for name, path in self.files.items()}
+        named = {part.target for job in jobs for part in (job.cell.problem, job.cell.solver)}
+        targets = sorted(target for target in named if not target.startswith("plansweep."))
+        paths = {name: path for target in targets for name, path in user_files(target).items()}
+        return cls(targets, {name: path.read_bytes() for name, path in paths.items()})
 
 
 @dataclass(frozen=True)
-class WorkerCheck:
-    """Made in the driver, and called in each new worker.
+class CodeCheck:
+    """Made where a run is planned, and called in each process that takes up its work.
 
     Attributes:
-        in_place: The files that the worker imports where they lie, with their content at first.
+        source: The hash of plansweep's own.
+        modules: The hash of each module that the user's targets need.
     """
 
     source: str
+    targets: list[str]
+    modules: dict[str, str]
     libraries: dict[str, str]
-    targets: tuple[str, ...]
-    in_place: dict[Path, bytes]
-    gpu: bool
+    gpu: bool = False
 
     @classmethod
-    def of(cls, code: UserCode, *, shipped: bool, gpu: bool) -> "WorkerCheck":
-        in_place = {} if shipped else {path: path.read_bytes() for path in code.files.values()}
-        return cls(own_source(), library_versions(_LIBRARIES), code.targets, in_place, gpu)
+    def of(cls, code: UserCode, *, gpu: bool = False) -> "CodeCheck":
+        source, libraries = source_digest(_PACKAGES), library_versions(_LIBRARIES)
+        return cls(source, code.targets, _module_hashes(code.targets), libraries, gpu)
 
     def __call__(self) -> None:
         host = socket.gethostname()
-        require_own_source(self.source)
-        found = library_versions(_LIBRARIES)
+        if source_digest(_PACKAGES) != self.source:
+            raise InputError(
+                f"The plansweep on {host} differs from the one that started this run. Install the "
+                "same release, or the same checkout, everywhere."
+            )
+        versions = library_versions(_LIBRARIES)
         for name, version in self.libraries.items():
-            if found.get(name) != version:
+            if versions.get(name) != version:
                 raise InputError(
-                    f"{host} has {name} {found.get(name, 'missing')}, but this run started with "
+                    f"{host} has {name} {versions.get(name, 'missing')}, but this run started with "
                     f"{version}. Install the same version on every node."
                 )
-        for path, content in self.in_place.items():
-            if not path.is_file() or path.read_bytes() != content:
-                raise InputError(f"{path} has changed since this run started. Run it again.")
+        hashes = _module_hashes(self.targets)
+        for name, expected in self.modules.items():
+            if hashes.get(name) != expected:
+                raise InputError(
+                    f"The module {name} on {host} is not the one that this run started with. If "
+                    "you edited it, run again. If it is installed, install it on every node."
+                )
         for target in self.targets:
             try:
                 resolve(target)
@@ -90,3 +85,8 @@ class WorkerCheck:
                     f"cluster.gpu is true, but JAX finds no GPU on {host}. Install plansweep "
                     "there with its `gpu` extra."
                 )
+
+
+def _module_hashes(targets: Iterable[str]) -> dict[str, str]:
+    needed = (needed_modules(target.rpartition(".")[0]) for target in targets)
+    return {name: hash_bytes(path.read_bytes()) for each in needed for name, path in each.items()}

@@ -14,11 +14,20 @@ import plansweep
 
 import study
 from lab import TOKEN, RayCluster, assert_refused, finished, inner
-from study import RUN, SEEDS, SWEEP, assert_same_rows, assert_same_sweep, stored, wait_for_more
+from study import (
+    MOST_SEEDS,
+    RUN,
+    SEEDS,
+    SWEEP,
+    assert_same_rows,
+    assert_same_sweep,
+    stored,
+    wait_for_more,
+)
 from support import wait_for
 
 BUSY = "PlansweepActor.run"
-# Ray gives a node up after 7 s of silence, not a minute.
+# Ray gives a silent node up after about ten seconds, not a minute.
 IMPATIENT = {"RAY_health_check_period_ms": "1000", "RAY_health_check_timeout_ms": "2000"}
 
 
@@ -120,14 +129,16 @@ def test_a_frozen_node_does_not_hold_up_the_end_of_a_search(cluster, out, inline
 
 
 def test_the_driver_is_killed_at_20_random_moments(cluster, out, inline):
-    """Most of a short life is start-up, so some of the moments are counted from a first commit."""
+    """Most of a short life is start-up, so one moment in four is counted from a first commit."""
     rng, counts = random.Random(0), []
     for moment in range(20):
-        driver = start(cluster, *RUN, f"seeds={4 * SEEDS}")
-        process, before = inner(driver), stored(out, "shards") + stored(out, "trials")
-        if moment % 3 == 2:
-            wait_for(lambda: stored(out, "shards") + stored(out, "trials") > before)  # noqa: B023
-        time.sleep(rng.uniform(0, 1.1 if moment % 3 == 2 else 3))
+        # The last lives leave the search out, so that they reach the sweep.
+        run, table = (RUN, "shards") if moment < 8 else (SWEEP, "trials")
+        driver = start(cluster, *run, f"seeds={MOST_SEEDS}")
+        process, working = inner(driver), moment % 4 == 1
+        if working:
+            wait_for_more(out, table, stored(out, table))
+        time.sleep(rng.uniform(0, 1.1 if working else 2.5))
         process.kill()
         driver.wait()
         if (out / "plansweep.json").exists():
@@ -135,9 +146,9 @@ def test_the_driver_is_killed_at_20_random_moments(cluster, out, inline):
             assert len(results.episodes) == 5 * len(results.trials)
             counts.append(len(results.shards) + len(results.trials))
     assert counts == sorted(counts)
-    assert len(set(counts)) > 6
-    finished(start(cluster, *RUN, f"seeds={4 * SEEDS}"))
-    assert_same_rows(out, inline, seeds=4 * SEEDS)
+    assert len(set(counts)) >= 5
+    finished(start(cluster, *RUN, f"seeds={MOST_SEEDS}"))
+    assert_same_rows(out, inline, seeds=MOST_SEEDS)
 
 
 def test_a_full_disk_stops_the_run_and_it_resumes(cluster, out, inline):

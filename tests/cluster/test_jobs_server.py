@@ -12,7 +12,7 @@ from support import wait_for
 
 @pytest.fixture(scope="module")
 def cluster(lab):
-    return RayCluster(lab, 2, "--dashboard-host=0.0.0.0")
+    return RayCluster(lab, 2, "--dashboard-host=0.0.0.0", "--num-gpus=1", JAX_PLATFORMS="cpu")
 
 
 @pytest.fixture(scope="module")
@@ -41,9 +41,9 @@ def test_a_job_is_followed_and_its_results_load(cluster, laptop, inline):
 
 def test_a_job_detaches_and_a_failed_one_says_why(cluster, laptop):
     detached = submit(laptop, cluster, "--detach", "--", *SWEEP, "seeds=2", "out=~/a b; c")
-    failing = submit(laptop, cluster, "--", *SWEEP, "out=/proc/results")
+    failing = submit(laptop, cluster, "--", "cluster.gpu=true", "out=gpu")
     assert "To follow it: ray job logs --follow" in finished(detached)
-    assert "out=/proc/results cannot be a result folder" in finished(failing, 1)
+    assert "JAX finds no GPU on node1" in finished(failing, 1)
     wait_for(lambda: study.stored(cluster.head.disk / "a b; c", "trials") == 2)
 
 

@@ -62,7 +62,8 @@ def test_a_run_on_s3_is_killed_and_resumed(lab, host, inline):
     driver = host.start(*RUN, *SWEEP, "cluster.workers=1", f"out={out}")
     wait_for(lambda: re.search(r"POST /lab/week/trials/\w+\.parquet\?uploadId", moto.printed()))
     inner(driver).kill()
-    printed = host.run(*RUN, *SWEEP, "cluster.workers=2", f"out={out}")
+    endpoint = {"AWS_ENDPOINT_URL": f"http://{server.address}:9000"}
+    printed = host.run(*RUN, *SWEEP, "cluster.workers=2", "out=s3://lab/week", **endpoint)
     assert re.search(r"Trials: [1-9]\d* to do, [1-9]\d* stored", printed)
     host.run("plansweep", "report", out)
 

@@ -118,7 +118,6 @@ def test_a_job_resumes_after_a_warning_signal_and_after_preemption(slurm, inline
         wait_for_more(out, "trials", stored(out, "trials"))
         slurm.run(*blow)
         slurm.wait(job, "PENDING")
-        slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")
     slurm.wait(job, "COMPLETED")
     assert slurm.facts(job)["Restarts"] == "2"
     assert slurm.log(job).count("Stopped. What had finished") == 2

@@ -1,5 +1,6 @@
 """Commits that die halfway, damaged files, and folders of an earlier format."""
 
+import io
 import itertools
 import json
 import shutil
@@ -115,16 +116,21 @@ def test_a_damaged_file_is_named_and_the_next_run_recomputes_it(cli, table, dama
     assert "Trials: 0 to do" in cli("run", *SWEEP, "seeds=5")[1]
 
 
+class BadSector(io.BytesIO):
+    def read(self, *_):
+        raise OSError(5, "Input/output error")
+
+
 def test_a_file_that_cannot_be_read_is_not_taken_for_damaged(monkeypatch, cli):
     plansweep.run([*SWEEP, "seeds=1"])
-    read = LocalFolder.read
+    usual = LocalFolder.open
 
     def failing(self, name):
         if name.startswith("trials"):
-            raise OSError(5, "Input/output error")
-        return read(self, name)
+            return pa.PythonFile(BadSector(b"x" * 100), "r")
+        return usual(self, name)
 
-    monkeypatch.setattr(LocalFolder, "read", failing)
+    monkeypatch.setattr(LocalFolder, "open", failing)
     status, printed = cli("run", *SWEEP, "seeds=1")
     assert (status, "Input/output error" in printed) == (1, True)
     assert not Path("results/damaged").exists()
