@@ -18,7 +18,7 @@ test: install
 	$(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal
 
 test-cluster: install
-	$(BIN)/pytest --quiet -rs tests/cluster
+	$(BIN)/pytest --quiet -rs --numprocesses=2 --dist=loadfile tests/cluster
 
 lint: install
 	$(BIN)/ruff check .

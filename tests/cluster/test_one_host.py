@@ -80,7 +80,7 @@ from dawdler import Dawdler
 class Glutton(Dawdler):
     def start(self, setup):
         hoard = []
-        for _ in range(40 * (setup.seed == 3)):
+        for _ in range(64 * (setup.seed == 3)):
             hoard.append(b"x" * 2**27)
             time.sleep(0.02)
         return super().start(setup)
@@ -88,13 +88,13 @@ class Glutton(Dawdler):
 
 
 def test_a_trial_that_exhausts_memory_is_recorded_and_the_rest_finish(host):
-    """Ray's own guard ends it, with its threshold set 2 GB above what the machine uses now."""
+    """Ray's own guard ends it, with its threshold set 4 GB above what the machine uses now."""
     memory = psutil.virtual_memory()
-    if memory.available < 7 * 2**30:
-        pytest.skip("needs 7 GB of free memory")
+    if memory.available < 12 * 2**30:
+        pytest.skip("needs 12 GB of free memory")
     (host.disk / "glutton.py").write_text(GLUTTON)
     (host.disk / "conf/solver/dawdler.yaml").write_text("_target_: glutton.Glutton\n")
-    threshold = (memory.total - memory.available + 2 * 2**30) / memory.total
+    threshold = (memory.total - memory.available + 4 * 2**30) / memory.total
     guard = {"RAY_memory_usage_threshold": f"{threshold:.3f}"}
     host.run(*RUN, *SWEEP, "seeds=8", "cluster.workers=1", status=1, **guard)
     trials = plansweep.load(host.disk / "results").trials
