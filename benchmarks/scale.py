@@ -1,5 +1,6 @@
 """What one driver can keep busy: python -m benchmarks.scale [SECTION …]"""
 
+import math
 import subprocess
 import sys
 import tempfile
@@ -118,7 +119,7 @@ def cores_kept_busy(trial_cost: float, batch_cost: float, trial_seconds: float) 
     """The most workers whose rows and batches take no more than 90% of one core of the driver."""
 
     def load(workers: int) -> float:
-        trials = max(int(scheduler.batch_seconds(workers) / trial_seconds), 1)
+        trials = math.ceil(scheduler.batch_seconds(workers) / trial_seconds)
         return workers / trial_seconds * (trial_cost + batch_cost / trials)
 
     return max(workers for workers in range(1, 50_000) if load(workers) <= 0.9)
@@ -141,7 +142,10 @@ def driver() -> None:
 
 
 def busy() -> None:
-    """A check of those estimates: few workers on a faster clock load the driver as many would."""
+    """A check of those estimates: few workers on a faster clock load the driver as many would.
+
+    It is harsher than the real thing, since every delay counts for more against short batches.
+    """
     workers, rows = 20, []
     for cores, episodes, trial_seconds in (1000, 1, 0.25), (1000, 500, 0.5), (2000, 500, 2.0):
         faster = cores / workers

@@ -1,6 +1,7 @@
 """Connect this process to a Ray for a while, and leave the process as it was."""
 
 import logging
+import os
 import signal
 import threading
 import warnings
@@ -29,6 +30,8 @@ def ray_session(**options: Any) -> Iterator[None]:
     with ExitStack() as stack:
         # Under `uv run`, Ray would copy the working directory and build workers a new environment.
         stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        # Ray would colour what workers print, even in a log file.
+        stack.enter_context(patch.dict(os.environ, RAY_COLOR_PREFIX="0"))
         stack.callback(ray.shutdown)
         with _keeping_sigterm(), warnings.catch_warnings():
             # JAX warns of any fork. Ray's are followed at once by an exec.

@@ -1,3 +1,5 @@
+# The rest starts a Ray for this job alone, and gives it to `plansweep run` with those arguments.
+
 # The token is made here and travels only in the environment of this job's processes.
 unset RAY_AUTH_TOKEN_PATH RAY_ADDRESS
 RAY_AUTH_TOKEN=$("$python" -I -c 'import secrets; print(secrets.token_hex(32))') || exit

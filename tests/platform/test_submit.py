@@ -6,9 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from ray.cloudpickle import dumps
 
 from plansweep import InputError
+from plansweep.arguments import run_parser
+from plansweep.sweeps.launch import launch
+from plansweep.sweeps.runner import execute
 from plansweep.sweeps.worker_code import CodeCheck, UserCode
+
+from support import DATA
 
 SLURM = ["submit", "slurm", "--nodes", "2", "--print"]
 
@@ -63,3 +69,35 @@ def test_a_worker_with_other_code_is_refused(monkeypatch):
     Path("mine_to_edit.py").write_text("def build(): return 1")
     with pytest.raises(InputError, match="The module mine_to_edit"):
         check()
+
+
+CHAIN = "state,action,next_state,probability,cost\na,go,b,1,1\n"
+TOSS = """
+discount: 0.9
+values: reward
+states: 2
+actions: 1
+observations: 1
+T: * uniform
+O: * uniform
+R: * : 0 : * : * 1
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "overrides"),
+    [
+        ("a.csv", CHAIN, "problem=ssp_table problem.start=a problem.goal=b solver=ced"),
+        ("a.csv", CHAIN, "problem=ssp_table problem.start=a problem.goal=b solver=value_iteration"),
+        ("a.pomdp", TOSS, "problem=pomdp_file solver=qmdp"),
+        ("a.yaml", None, "problem=efe_file solver=efe,receding_horizon solver.horizon=2"),
+    ],
+    ids=["learner", "solve", "pomdp", "gaussian"],
+)
+def test_a_plan_runs_where_its_files_are_not(name, text, overrides):
+    Path(name).write_text(text or (DATA / "efe/cue_line.yaml").read_text())
+    arguments = [*overrides.split(), f"problem.path={name}", "seeds=1", "episodes=1"]
+    arguments.append("cluster=inline")
+    sent = launch(run_parser().parse_args(arguments), arguments, lambda plan, _: dumps(plan))
+    Path(name).unlink()
+    assert execute(pickle.loads(sent), "").succeeded
