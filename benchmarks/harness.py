@@ -1,5 +1,7 @@
 """Run measurements in fresh processes on chosen cores, and print them as Markdown."""
 
+import contextlib
+import io
 import multiprocessing
 import os
 import subprocess
@@ -12,9 +14,12 @@ from typing import Any, NamedTuple
 
 import psutil
 
+import plansweep
+
 TIME_LIMIT_SECONDS = 600
 # Other people's benchmark files, in maps/ and pomdp/. Rows that need them are left out without.
 PUBLIC = Path(os.environ.get("PLANSWEEP_PUBLIC", "public"))
+HEADLINES: list[list[str]] = []
 
 
 def _pinned(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
@@ -40,6 +45,18 @@ def best_seconds(function: Callable[[], object], at_least: float = 1.0, times: i
     while len(taken) < times or sum(taken) < at_least:
         taken.append(seconds(function))
     return min(taken)
+
+
+def run_in_python(*overrides: str) -> tuple[float, Any]:
+    """The wall time of `plansweep.run` into an empty folder, and its result."""
+    results = []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()),
+    ):
+        arguments = [*overrides, f"out={folder}"]
+        return seconds(lambda: results.append(plansweep.run(arguments))), results[0]
 
 
 class Usage(NamedTuple):
@@ -82,6 +99,12 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def headline(area: str, case: str, ours: str, peer: str = "", ratio: float | None = None) -> None:
+    """Keep a row for the one table of `python -m benchmarks`."""
+    shown = "" if ratio is None else f"{ratio:,.{int(ratio < 20)}f}x"
+    HEADLINES.append([area, case, ours, peer, shown])
 
 
 def run_sections(*sections: Callable[[], None]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.harness import best_seconds, on_one_core, run_sections, seconds, table
+from benchmarks.harness import best_seconds, headline, on_one_core, run_sections, seconds, table
 from plansweep.problems.mdp import FiniteMdp, from_rows, garnet, inventory
 from plansweep.solvers.mdp import ModifiedPolicyIteration, PolicyIteration, ValueIteration
 
@@ -75,18 +75,25 @@ def _mdpsolver_seconds(mdp: FiniteMdp) -> dict[str, float]:
     }
 
 
-def _compare(name: str) -> list[str]:
+def _times(name: str) -> list[dict[str, float]]:
     mdp = MODELS[name]()
     truth = PolicyIteration().solve(mdp).values
     ours = {}
     for method, solver in OURS.items():
         assert np.abs(solver.solve(mdp).values - truth).max() <= EPSILON
         ours[method] = best_seconds(lambda solver=solver: solver.solve(mdp))
-    peers = [_quantecon_seconds(mdp, truth), _mdpsolver_seconds(mdp)]
+    return [ours, _quantecon_seconds(mdp, truth), _mdpsolver_seconds(mdp)]
+
+
+def _compare(name: str) -> list[str]:
+    ours, *peers = on_one_core(_times, name)
+    best, theirs = min(ours.values()), min(min(times.values()) for times in peers)
+    peer = f"QuantEcon or mdpsolver, {1e3 * theirs:,.1f} ms"
+    headline("Exact solve", name, f"{1e3 * best:,.1f} ms", peer, theirs / best)
     return [
         name,
         *(" / ".join(f"{1e3 * t:,.1f}" for t in times.values()) for times in (ours, *peers)),
-        f"{min(min(times.values()) for times in peers) / min(ours.values()):.1f}x",
+        f"{theirs / best:.1f}x",
         f"{min(times['VI'] for times in peers) / ours['VI']:.1f}x",
     ]
 
@@ -94,7 +101,7 @@ def _compare(name: str) -> list[str]:
 def solvers() -> None:
     headings = ["Milliseconds", "plansweep VI / MPI / PI", "QuantEcon VI / MPI"]
     headings += ["mdpsolver VI / MPI / PI", "Fastest", "VI"]
-    table(headings, (on_one_core(_compare, name) for name in MODELS))
+    table(headings, map(_compare, MODELS))
 
 
 def _million(method: str) -> list[str]:
@@ -112,5 +119,7 @@ def million() -> None:
     table(headings, (on_one_core(_million, method) for method in OURS))
 
 
+SECTIONS = solvers, million
+
 if __name__ == "__main__":
-    run_sections(solvers, million)
+    run_sections(*SECTIONS)

@@ -1,8 +1,8 @@
-"""POMCP beside pomdp-py, its cost per model step, and how its settings play."""
+"""POMCP beside pomdp-py, and how it plays: python -m benchmarks.pomdp [SECTION …]"""
 
 import numpy as np
 
-from benchmarks.harness import PUBLIC, best_seconds, on_one_core, run_sections, table
+from benchmarks.harness import PUBLIC, best_seconds, headline, on_one_core, run_sections, table
 from plansweep.problems.pomdp import Pomdp, maze, read_pomdp_file, tiger
 from plansweep.solvers.pomdp import Evaluator, Pomcp, Qmdp, run_trial
 
@@ -50,6 +50,8 @@ def peer() -> None:
     rows = []
     for size in (1000, 20), (100, 20), (20_000, 20), (1000, 5), (1000, 90):
         theirs, ours = on_one_core(_their_rate, *size), on_one_core(_our_rate, *size)
+        case = f"tiger, {size[0]:,} simulations of depth {size[1]}"
+        headline("POMCP", case, f"{ours:,.0f} a second", f"pomdp-py, {theirs:,.0f}", ours / theirs)
         rows.append([*size, f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:,.0f}x"])
     table(["simulations", "depth", "pomdp-py, a second", "ours", "ratio"], rows)
 
@@ -91,5 +93,7 @@ def settings() -> None:
     table(["file", *SETTINGS], rows())
 
 
+SECTIONS = peer, model_steps, settings
+
 if __name__ == "__main__":
-    run_sections(peer, model_steps, settings)
+    run_sections(*SECTIONS)

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import (
     best_seconds,
+    headline,
     on_one_core,
     run_sections,
     seconds,
@@ -137,6 +138,16 @@ def measure(peer: bool, name: str, horizon: int) -> Timing:
 def kernel() -> None:
     def row(case: tuple[str, int], peer_case: tuple[str, int]) -> list[str]:
         ours, peer = measure(False, *case), measure(True, *peer_case)
+        rates = (
+            f"{side.rate / 1e6:,.{digits}f} M plans/s" for side, digits in [(ours, 1), (peer, 3)]
+        )
+        headline(
+            "Search",
+            f"{case[0]}, H = {case[1]}",
+            next(rates),
+            f"cpomdp, {next(rates)}",
+            ours.rate / peer.rate,
+        )
         return [
             f"{case[0]}, H = {case[1]}",
             f"{ours.rate / 1e6:,.1f} M",
@@ -153,6 +164,14 @@ def small() -> None:
     def row(name: str, horizon: int) -> list[str]:
         ours, peer = measure(False, name, horizon), measure(True, name, horizon)
         assert math.isclose(ours.score, peer.score, rel_tol=1e-9)
+        for state, a, b in ("cold", ours.cold, peer.cold), ("warm", ours.warm, peer.warm):
+            headline(
+                "Small search",
+                f"{name}, H = {horizon}, {state}",
+                f"{a * 1e3:,.3f} ms",
+                f"cpomdp, {b * 1e3:,.3f} ms",
+                b / a,
+            )
         return [
             f"{name}, H = {horizon}",
             f"{ours.plans:,}",
@@ -281,7 +300,10 @@ def _step_seconds(peer: bool, horizon: int) -> tuple[float, float]:
 def agents() -> None:
     def row(horizon: int) -> list[str]:
         ours, theirs = (on_one_core(_step_seconds, peer, horizon) for peer in (False, True))
-        pairs = zip(ours, theirs, strict=True)
+        pairs, (a, b) = zip(ours, theirs, strict=True), (ours[0], theirs[0])
+        headline(
+            "Agent", f"5^{horizon} plans", f"{a * 1e3:.3f} ms", f"cpomdp, {b * 1e3:,.2f} ms", b / a
+        )
         return [
             f"5^{horizon}",
             *(f"{a * 1e3:.3f} / {b * 1e3:,.2f}: {b / a:,.0f}x" for a, b in pairs),
@@ -317,5 +339,7 @@ def commands() -> None:
     table(headings, (row(*case) for case in cases))
 
 
+SECTIONS = kernel, arithmetic, small, traced, agents, commands
+
 if __name__ == "__main__":
-    run_sections(kernel, arithmetic, small, traced, agents, commands)
+    run_sections(*SECTIONS)

@@ -1,7 +1,5 @@
 """Sweeps of learners beside Julia's figures and Hydra: python -m benchmarks.sweeps [SECTION …]"""
 
-import contextlib
-import io
 import os
 import statistics
 import subprocess
@@ -15,9 +13,10 @@ import scipy.sparse
 import plansweep
 from benchmarks.harness import (
     best_seconds,
+    headline,
     on_one_core,
+    run_in_python,
     run_sections,
-    seconds,
     table,
     whole_command,
 )
@@ -64,15 +63,7 @@ def yardstick() -> float:
 
 
 def run_inline(*overrides: str) -> tuple[float, plansweep.Results]:
-    """The wall time of `plansweep.run` into an empty folder, and its result."""
-    results = []
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.redirect_stdout(io.StringIO()),
-        contextlib.redirect_stderr(io.StringIO()),
-    ):
-        arguments = [*overrides, "cluster=inline", f"out={folder}"]
-        return seconds(lambda: results.append(plansweep.run(arguments))), results[0]
+    return run_in_python(*overrides, "cluster=inline")
 
 
 def _trial_ms(n: int, solver: str) -> list[float]:
@@ -96,6 +87,8 @@ def learners() -> None:
             ours = on_one_core(_trial_ms, n, solver)
             ratios = [theirs * scale / ms for theirs, ms in zip(julia, ours, strict=True)]
             with_regret.append(ratios[1])
+            peer = f"Julia, about {julia[1] * scale:.0f} ms"
+            headline("Learner", f"{solver}, n = {n}", f"{ours[1]:.1f} ms", peer, ratios[1])
             rows.append(
                 [solver, *(f"{t:.1f} ms, {r:.1f}x" for t, r in zip(ours, ratios, strict=True))]
             )
@@ -152,11 +145,13 @@ def overhead() -> None:
             ("trial", 100_000, ["seeds=100010"]),
         ):
             usage = whole_command(*IDLE_TRIAL, f"cluster={cluster}", *sweep)
-            each = (usage.seconds - short) / count
+            each, least = (usage.seconds - short) / count, min(peers.values())
+            peer = f"Hydra, {1e3 * least:.0f} ms"
+            headline("Overhead", f"a {unit}, {cluster}", f"{1e3 * each:.2f} ms", peer, least / each)
             rows.append(
                 [
                     f"plansweep, {cluster}, each {unit} of {count:,}",
-                    f"{1e3 * each:.2f} ms, {min(peers.values()) / each:,.0f}x less",
+                    f"{1e3 * each:.2f} ms, {least / each:,.0f}x less",
                     f"{usage.driver_mb:.0f} MB",
                 ]
             )
@@ -164,7 +159,9 @@ def overhead() -> None:
 
 
 def actors() -> None:
-    sweep = [*WAREHOUSE, "solver=dora0,uct,sarsa,dora", "seeds=1000"]
+    learners = "solver=dora0,uct,sarsa,dora"
+    run_inline(*WAREHOUSE, learners, "seeds=1")  # Fills the kernel cache.
+    sweep = [*WAREHOUSE, learners, "seeds=1000"]
     usages = {workers: whole_command(*sweep, f"cluster.workers={workers}") for workers in (1, 2)}
     table(
         ["Actors, for 4,000 trials", "Whole command", "Speed-up", "Driver's peak"],
@@ -180,6 +177,7 @@ def actors() -> None:
     )
 
 
+SECTIONS = learners, scans, overhead, actors
+
 if __name__ == "__main__":
-    run_inline(*WAREHOUSE, "solver=dora,ovi_known,sarsa,uct", "seeds=1")  # Fills the kernel cache.
-    run_sections(learners, scans, overhead, actors)
+    run_sections(*SECTIONS)

@@ -66,6 +66,12 @@ class Parsed:
             "O": Entries(n_actions, n_states, n_observations),
             "R": Entries(n_actions, n_states, n_states, n_observations),
         }
+        pair = self.actions, self.states
+        self._axes: dict[str, Sequence[Items]] = {
+            "T": (*pair, self.states),
+            "R": (*pair, self.states, self.observations or _NO_READINGS),
+            **({"O": (*pair, self.observations)} if self.observations else {}),
+        }
         self.start = self._start(headers.get("start"))
         for first, stop in pairwise([*starts[len(headers) :], len(tokens.words)]):
             self._entry(first, stop)
@@ -153,19 +159,21 @@ class Parsed:
         return chosen / chosen.sum()
 
     def _entry(self, first: int, stop: int) -> None:
-        tokens, keyword = self.tokens, self.tokens[first]
-        if keyword not in self.entries:
+        tokens, words = self.tokens, self.tokens.words
+        if (axes := self._axes.get(keyword := words[first])) is None:
+            if keyword == "O":
+                raise tokens.error(first, "an O entry needs the header `observations:`")
             raise tokens.error(first, f"`{keyword}` must come before every T, O and R")
-        if keyword == "O" and self.observations is None:
-            raise tokens.error(first, "an O entry needs the header `observations:`")
         entries, index, position = self.entries[keyword], [], first + 1
-        readings = self.observations or _NO_READINGS
-        axes = self.actions, self.states, readings if keyword == "O" else self.states, readings
-        for items in axes[: len(entries.shape)]:
-            if tokens[position] != ":":
+        for items in axes:
+            if position + 1 >= stop or words[position] != ":":
                 break
-            index.append(self._index(items, position + 1))
+            known = items.known.get(words[position + 1])
+            index.append(self._index(items, position + 1) if known is None else known)
             position += 2
+        if len(index) == len(axes) and position + 1 == stop:
+            entries.add(index, tokens.number(position, probability=keyword != "R"), first)
+            return
         least = 2 if keyword == "R" and self.observations else 1
         if len(index) < least:
             needs = "an action and a state" if least == 2 else "an action"
