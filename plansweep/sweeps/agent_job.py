@@ -19,7 +19,7 @@ class AgentJob(TrialsJob):
     settings = (("episodes", 1), ("max_steps", 20))
     code = (
         __name__,
-        "plansweep.sweeps.trials_job",
+        *TrialsJob.code,
         "plansweep.solvers.efe",
         "plansweep.solvers.enumeration",
     )

@@ -1,10 +1,14 @@
 """Recover the beliefs of stored POMDP episodes, by filtering their actions and observations."""
 
+import json
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import pyarrow.compute as pc
 
 from plansweep.errors import InputError
 from plansweep.platform.store import Store
+from plansweep.platform.tables import Row
 from plansweep.problems.checks import Floats, integer
 from plansweep.problems.pomdp import Pomdp
 from plansweep.solvers.pomdp import BayesFilter, entropy
@@ -15,6 +19,8 @@ from plansweep.sweeps.stored_cells import stored_node
 from plansweep.sweeps.stored_trials import stored_trial
 
 _TOLERANCE = 1e-9
+# The last problem that was rebuilt from each open store.
+_filters: WeakKeyDictionary[Store, dict[object, BayesFilter | None]] = WeakKeyDictionary()
 
 
 def recover_beliefs(
@@ -30,13 +36,10 @@ def recover_beliefs(
     if steps["belief"][0] is not None:
         return np.array(steps["belief"])
 
-    node = stored_node(Composer(config_loader(config_dir)), store, cell, "problem")
-    model = Part.from_config("problem", cell["problem"], node).build()
     first = store.read_details(TRIALS, EPISODES, own).filter(chosen)["first_observation"][0]
     changed = InputError(f"problem={cell['problem']} has changed since trial {trial_id} ran.")
-    if not isinstance(model, Pomdp):
+    if (bayes := _filter(store, cell, config_dir)) is None:
         raise changed
-    bayes = BayesFilter(model)
     try:
         beliefs = [bayes.start(first.as_py())]
         for action, observation in zip(steps["action"][:-1], steps["observation"], strict=False):
@@ -46,3 +49,15 @@ def recover_beliefs(
     if not np.allclose(list(map(entropy, beliefs)), steps["entropy"], rtol=0, atol=_TOLERANCE):
         raise changed
     return np.array(beliefs)
+
+
+def _filter(store: Store, cell: Row, config_dir: str | None) -> BayesFilter | None:
+    """A report asks for many cells of one problem, and composing its config takes a while."""
+    filters = _filters.setdefault(store, {})
+    problem = json.dumps(json.loads(cell["config"])["problem"])
+    if (key := (cell["problem"], problem, cell["input_files"])) not in filters:
+        node = stored_node(Composer(config_loader(config_dir)), store, cell, "problem")
+        model = Part.from_config("problem", cell["problem"], node).build()
+        filters.clear()
+        filters[key] = BayesFilter(model) if isinstance(model, Pomdp) else None
+    return filters[key]

@@ -26,7 +26,7 @@ class EpisodesJob(TrialsJob):
     settings = (("episodes", 500), ("exact_regret", True))
     code = (
         __name__,
-        "plansweep.sweeps.trials_job",
+        *TrialsJob.code,
         "plansweep.solvers.kernels",
         "plansweep.solvers.stream",
         "plansweep.solvers.ssp",

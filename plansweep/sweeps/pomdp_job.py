@@ -25,7 +25,7 @@ class PomdpJob(TrialsJob):
     settings = (("episodes", 1), ("max_steps", 100), ("keep_beliefs", False))
     code = (
         __name__,
-        "plansweep.sweeps.trials_job",
+        *TrialsJob.code,
         "plansweep.solvers.kernels",
         "plansweep.solvers.stream",
         "plansweep.solvers.mdp",

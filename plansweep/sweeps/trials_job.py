@@ -1,7 +1,7 @@
 """What the jobs share whose units are seeds, and whose rows are trials."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ MAX_SEEDS = 100_000_000
 
 class TrialsJob(SweepJob):
     noun, table = "trials", TRIALS
+    code: ClassVar[tuple[str, ...]] = (__name__, "plansweep.solvers.counters")
 
     def __init__(self, cell: Cell, source: Source, solver: Any, config: dict[str, Any]) -> None:
         self.cell, self.units = cell, _seeds(config.get("seeds"))
