@@ -111,8 +111,8 @@ def frozen(array: Any, dtype: type) -> Any:
 
 
 def nanoseconds() -> int:
-    """A monotonic clock, for kernels too."""
-    return time.monotonic_ns()
+    """That clock for kernels too, in which nothing compiles. Only differences mean anything."""
+    return int(running_seconds() * 1e9)
 
 
 @intrinsic

@@ -3,7 +3,7 @@
 import shlex
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
@@ -11,9 +11,11 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 
 from plansweep.sweeps.configs import CONFIG_NAME, Composer, Config, config_loader, explained
-from plansweep.sweeps.plan import Plan, make_plan
-from plansweep.sweeps.runner import Outcome, execute, rehearse
 from plansweep.sweeps.sources import forget_problems
+
+if TYPE_CHECKING:
+    from plansweep.sweeps.plan import Plan
+    from plansweep.sweeps.runner import Outcome
 
 Result = TypeVar("Result")
 
@@ -21,8 +23,8 @@ Result = TypeVar("Result")
 def launch(
     options: Namespace,
     arguments: Sequence[str],
-    execute: Callable[[Plan, str], Outcome] = execute,
-) -> Outcome | None:
+    execute: "Callable[[Plan, str], Outcome] | None" = None,
+) -> "Outcome | None":
     """Do what `options`, parsed from `arguments`, ask. Only a real run has an outcome."""
     if options.cfg:
         composer = Composer(config_loader(options.config_dir))
@@ -32,12 +34,16 @@ def launch(
             hydra.show_cfg(CONFIG_NAME, texts, options.cfg, options.package, options.resolve)
         return None
 
-    def task(configs: list[Config]) -> Outcome | None:
+    def task(configs: list[Config]) -> "Outcome | None":
+        # Only now, so that a misspelt key does not wait for them.
+        from plansweep.sweeps import runner
+        from plansweep.sweeps.plan import make_plan
+
         plan = make_plan(configs)
         if options.dry_run:
-            rehearse(plan)
+            runner.rehearse(plan)
             return None
-        return execute(plan, shlex.join(["plansweep", "run", *arguments]))
+        return (execute or runner.execute)(plan, shlex.join(["plansweep", "run", *arguments]))
 
     return sweep(options, task)
 

@@ -171,3 +171,34 @@ def test_broken_planners_fail_the_check(cli):
     reports = re.split(r"solver=\w+ problem=tiger: FAILED", printed)[1:]
     for report, (_, _, message) in zip(reports, broken.values(), strict=True):
         assert message in report, printed
+
+
+def test_a_numba_learner_uses_our_stream_and_counters():
+    source = """
+import numba
+import numpy as np
+from plansweep.solvers.stream import integer
+
+@numba.njit
+def guess(n_states, n_actions, stream, counters):
+    counters["work"] += n_states
+    return np.array([integer(stream, n_actions) for _ in range(n_states)])
+
+class Guesser:
+    def start(self, setup):
+        self.arguments = *setup.model.cost.shape, setup.stream, setup.counters
+        return self
+
+    def plan(self):
+        return guess(*self.arguments)
+
+    def learn(self, trajectory):
+        pass
+"""
+    write("guesser.py", source)
+    write("conf/solver/guesser.yaml", "_target_: guesser.Guesser\n")
+    results = plansweep.run(
+        "--config-dir conf problem=gridworld solver=guesser seeds=2 cluster=inline"
+    )
+    assert (results.trials["work"] == 500 * results.problems["states"][0]).all()
+    assert results.trials["regret"].nunique() == 2

@@ -85,7 +85,7 @@ def run_trial(
             rows[name][number] = setup.counters[name]
     steps = _steps(model, played, keep)
     _describe(rows, model, played, steps)
-    plan_seconds = min(sum(episode.plan_seconds for episode in played), seconds)
+    plan_seconds = sum(episode.plan_seconds for episode in played)
     return Trial(rows, steps, plan_seconds, seconds - plan_seconds)
 
 

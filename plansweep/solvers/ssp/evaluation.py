@@ -115,7 +115,6 @@ class Evaluator:
         model, best = self.model, self.outcome(self.optimal_policy)
         least_reduced_cost = float(self.reduced_costs().min())
         margin, share = self.causality_margin()
-        # By the kernel that trials use, so that it is compiled before any of their clocks starts.
         policy_cost = float(self.start_costs(self.optimal_policy[None])[0])
         return {
             "states": model.n_states,

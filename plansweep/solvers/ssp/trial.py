@@ -1,6 +1,5 @@
 """A trial: one learner's episodes from one seed, with their exact regret and their work."""
 
-import time
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from plansweep.problems.checks import integer, number
 from plansweep.problems.splitmix import MAX_SEED, words
 from plansweep.problems.ssp.model import SspModel
 from plansweep.solvers.counters import COUNTERS, OUTCOMES, new_counters, read_counters
+from plansweep.solvers.kernels import running_seconds
 from plansweep.solvers.ssp.episodes import run_episodes
 from plansweep.solvers.ssp.evaluation import Evaluator, Outcome
 from plansweep.solvers.ssp.methods import MAX_EPISODES, Method
@@ -102,16 +102,15 @@ def run_trial(
     explore_eps = number("explore_eps", getattr(method, "explore_eps", 0.0), most=1)
     stream, learner = new_stream(seed), method.start(setup)
     arguments = setup.tables, learner, explore_eps, stream, setup.counters
-    run_episodes(*arguments, 0)  # Compiles, before any clock starts.
 
     rows = np.empty(episodes, _EPISODE_ROW)
     plan_seconds = playing_seconds = 0.0
-    began = time.perf_counter()
+    began = running_seconds()
     for stretch in stretches(setup.tables, episodes):
         part = rows[stretch.start : stretch.stop]
-        started = time.perf_counter()
+        started = running_seconds()
         played, policies = run_episodes(*arguments, len(part))
-        playing_seconds += time.perf_counter() - started
+        playing_seconds += running_seconds() - started
         plan_seconds += played["plan_ns"].sum() / 1e9
         for name in ("cost", "steps", *COUNTERS):
             part[name] = played[name]
@@ -132,5 +131,5 @@ def run_trial(
         multiplier=None if multiplier is None else float(multiplier),
         plan_seconds=plan_seconds,
         simulate_seconds=playing_seconds - plan_seconds,
-        evaluate_seconds=time.perf_counter() - began - playing_seconds,
+        evaluate_seconds=running_seconds() - began - playing_seconds,
     )
