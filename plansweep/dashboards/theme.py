@@ -34,7 +34,7 @@ _SHIPPED = {
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
 
-INK, MUTED, RULE = "#1f2430", "#667085", "#e4e7ec"
+INK, MUTED = "#1f2430", "#667085"
 # For what is not a solver, such as kinds of work.
 PARTS = ("#4477AA", "#EE7733", "#BBBBBB")
 FONT = "Helvetica, Arial, sans-serif"
