@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-cluster lint bench
+.PHONY: install demo test test-wheel test-cluster lint bench
 
 install: .venv/installed
 
@@ -17,6 +17,9 @@ demo: install
 test: install
 	$(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal
 
+test-wheel:
+	PYTHON=$(PYTHON) tests/wheel.sh
+
 test-cluster: install
 	$(BIN)/pytest --quiet -rs --numprocesses=2 --dist=loadfile tests/cluster
 
@@ -31,7 +34,4 @@ lint: install
 	$(BIN)/python -m pip install --quiet --no-deps --target $@ hydra-ray-launcher==1.2.2
 
 bench: install .venv/peers
-	$(BIN)/python -m benchmarks.search
-	$(BIN)/python -m benchmarks.sweeps
-	$(BIN)/python -m benchmarks.scale
-	$(BIN)/python -m benchmarks.mdp
+	$(BIN)/python -m benchmarks

@@ -1,14 +1,17 @@
 """Run every benchmark, and print one table. The details go to standard error as they come."""
 
+import multiprocessing
 import sys
-from contextlib import redirect_stdout
+from concurrent.futures import ProcessPoolExecutor
 
-from benchmarks import interfaces, mdp, pomdp, reports, scale, search, sweeps
-from benchmarks.harness import HEADLINES, table
+from benchmarks.harness import headlines_of, table
+
+MODULES = "search", "sweeps", "mdp", "pomdp", "reports", "scale", "interfaces"
 
 if __name__ == "__main__":
-    with redirect_stdout(sys.stderr):
-        for module in search, sweeps, mdp, pomdp, reports, scale, interfaces:
-            for section in module.SECTIONS:
-                section()
-    table(["Area", "Case", "plansweep", "Peer", "Ratio"], HEADLINES)
+    # A process for each, so that none inherits another's memory or compiled code.
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
+    ) as pool:
+        rows = [row for rows in pool.map(headlines_of, sys.argv[1:] or MODULES) for row in rows]
+    table(["Area", "Case", "plansweep", "Peer", "Ratio"], rows)

@@ -1,6 +1,7 @@
 """Run measurements in fresh processes on chosen cores, and print them as Markdown."""
 
 import contextlib
+import importlib
 import io
 import multiprocessing
 import os
@@ -19,7 +20,7 @@ import plansweep
 TIME_LIMIT_SECONDS = 600
 # Other people's benchmark files, in maps/ and pomdp/. Rows that need them are left out without.
 PUBLIC = Path(os.environ.get("PLANSWEEP_PUBLIC", "public"))
-HEADLINES: list[list[str]] = []
+_HEADLINES: list[list[str]] = []
 
 
 def _pinned(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
@@ -104,7 +105,14 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def headline(area: str, case: str, ours: str, peer: str = "", ratio: float | None = None) -> None:
     """Keep a row for the one table of `python -m benchmarks`."""
     shown = "" if ratio is None else f"{ratio:,.{int(ratio < 20)}f}x"
-    HEADLINES.append([area, case, ours, peer, shown])
+    _HEADLINES.append([area, case, ours, peer, shown])
+
+
+def headlines_of(module: str) -> list[list[str]]:
+    with contextlib.redirect_stdout(sys.stderr):
+        for section in importlib.import_module(f"benchmarks.{module}").SECTIONS:
+            section()
+    return _HEADLINES
 
 
 def run_sections(*sections: Callable[[], None]) -> None:

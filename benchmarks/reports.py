@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser
 
-from benchmarks.harness import run_sections, table
+from benchmarks.harness import headline, run_sections, table
 from tests.dashboards import browsing
 
 SOLVERS = ["ced", "dora", "dora0", "egd", "sarsa"]
@@ -60,6 +60,7 @@ def report() -> None:
     for shape in [TINY, *SHAPES]:
         wall, processor, peak = min(_whole_report(folder(*shape)) for _ in range(2))
         size = (folder(*shape) / "report.html").stat().st_size / 1e6
+        headline("Report", "{} trials, {}".format(*_shape(*shape)), f"{wall:.1f} s, {size:.1f} MB")
         rows.append(
             [*_shape(*shape), f"{wall:.1f}", f"{processor:.1f}", f"{peak:,.0f}", f"{size:.1f}"]
         )
@@ -128,6 +129,8 @@ def coverage() -> None:
     table(["Seeds", *kinds, "A rate that varies by seed"], rows)
 
 
+SECTIONS = report, dashboard, coverage
+
 if __name__ == "__main__":
     with _scratch:
-        run_sections(report, dashboard, coverage)
+        run_sections(*SECTIONS)

@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 from unittest.mock import patch
 
-from benchmarks.harness import best_seconds, run_sections, seconds, table
+from benchmarks.harness import best_seconds, headline, run_sections, seconds, table
 from plansweep.platform import scheduler
 from plansweep.platform.actor import Setup
 from plansweep.platform.embedded_ray import embedded_ray
@@ -135,6 +135,7 @@ def driver() -> None:
         batch_cost = batch_cost or singly.driver_seconds / singly.batches - trial_cost
         cores = (cores_kept_busy(trial_cost, batch_cost, each) for each in TRIAL_SECONDS)
         rates = [f"{trials / load.seconds:,.0f}", f"{1e6 * trial_cost:.0f} µs"]
+        headline("One driver", f"trials of {episodes} episode(s)", f"{rates[0]} a second")
         rows.append([episodes, *rates, *(f"{count:,}" for count in cores)])
     print(f"\nEach batch costs the driver {1e6 * batch_cost:.0f} µs.")
     kept = (f"Cores, with trials of {each:g} s" for each in TRIAL_SECONDS)
@@ -167,5 +168,7 @@ def whole() -> None:
     table(["100,000 trials", "Whole command"], ([name, f"{t:.1f} s"] for name, t in times.items()))
 
 
+SECTIONS = driver, busy, whole
+
 if __name__ == "__main__":
-    run_sections(driver, busy, whole)
+    run_sections(*SECTIONS)

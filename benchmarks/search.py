@@ -330,7 +330,7 @@ def commands() -> None:
     cases = [
         (17, 6, "cluster.workers=2", "solver.block_size=5000000"),
         (17, 7, "cluster.workers=2"),
-        (17, 7, "cluster=inline"),
+        (17, 7),
         (17, 8, "cluster.workers=2"),
         (21, 8, "cluster.workers=1"),
         (21, 8, "cluster.workers=2"),

@@ -4,13 +4,14 @@ import re
 
 import pytest
 import yaml
-from manual import DOCS, follow
 
 from plansweep.platform.provenance import RUNS
 from plansweep.platform.tables import Table
 from plansweep.problems.gaussian import read_efe_file
 from plansweep.sweeps import schemas
 from plansweep.sweeps.folders import PACKAGED
+
+from manual import DOCS, follow
 
 PAGES = sorted(
     path.name for path in DOCS.glob("*.md") if re.search("```(sh|python)", path.read_text())

@@ -1,12 +1,14 @@
 """Where a run's units go: the checked `cluster` config, and the pool that it stands for."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from plansweep.errors import InputError
+from plansweep.platform.head_start import HeadStart
 from plansweep.platform.pools import InlinePool, Pool, usable_cpus
 from plansweep.problems.checks import flag, integer, number
 from plansweep.sweeps.worker_code import CodeCheck, UserCode
@@ -16,17 +18,22 @@ if TYPE_CHECKING:
 
 MAX_WORKERS = 4096
 _MAX_TIME_LIMIT = 1e8
+_MANY_UNITS, _LONG_SECONDS = 20_000, 10.0
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """`workers` is None for as many as there is room for."""
+    """`workers` is None for as many as there is room for.
+
+    With a `head_start`, the work begins in this process, and Ray is started only if it is long.
+    """
 
     kind: str
     workers: int | None = None
     address: str | None = None
     gpu: bool = False
     time_limit: float | None = None
+    head_start: bool = False
 
     @classmethod
     def from_config(cls, node: object) -> "Cluster":
@@ -61,12 +68,18 @@ class Cluster:
             waiting = " To wait for an autoscaler, set cluster.workers." * (self.kind == "ray")
             raise InputError(f"cluster.gpu is true, but Ray finds no GPU.{waiting}")
 
-    def for_units(self, units: int, *, may_crash: bool = False) -> "Cluster":
-        """A lone unit is not worth starting Ray for, unless it needs a process of its own."""
-        needs_process = may_crash or self.gpu or self.time_limit
-        if units == 0 or (units == 1 and self.kind == "local" and not needs_process):
+    def for_work(self, units: int, seconds: float, *, may_crash: bool) -> "Cluster":
+        """Little work is not worth starting Ray for, unless it needs a process of its own.
+
+        `seconds` is what one core is known to need.
+        """
+        needs_ray = self.kind == "ray" or may_crash or self.gpu or self.time_limit
+        if units == 0 or (units == 1 and not needs_ray):
             return Cluster("inline")
-        return self
+        may_be_short = units <= _MANY_UNITS and seconds <= _LONG_SECONDS
+        # With such a plug-in, this process would search on a GPU, and its actors on the CPU.
+        asked = self.workers or needs_ray or find_spec("jax_plugins")
+        return replace(self, head_start=self.kind == "local" and may_be_short and not asked)
 
     def size(self, units: int) -> int:
         """How many workers to ask for now."""
@@ -80,6 +93,11 @@ class Cluster:
     def pool(self, units: int, code: UserCode) -> Iterator[Pool]:
         if self.kind == "inline":
             yield InlinePool()
+            return
+        if self.head_start:
+            with ExitStack() as stack:
+                later = replace(self, head_start=False).pool(units, code)
+                yield HeadStart(lambda: stack.enter_context(later), units, self.size(units))
             return
         import ray
 

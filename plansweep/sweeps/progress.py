@@ -21,12 +21,17 @@ def _weight_left(item: Work[SweepJob]) -> int:
     return item.job.total_weight - sum(map(item.job.weight, item.stored))
 
 
+def known_seconds(work: Sequence[Work[SweepJob]]) -> float:
+    """What one core needs for the jobs whose length can be guessed."""
+    return sum(_weight_left(item) * item.job.seconds_per_weight for item in work)
+
+
 def announce(work: Sequence[Work[SweepJob]], workers: int) -> None:
     """What is left to do and, if that is long, for how long."""
     to_do, stored = sum(item.to_do for item in work), sum(len(item.stored) for item in work)
     units = " and ".join(sorted({item.job.table.name for item in work}))
     say(f"{units.capitalize()}: {to_do:,} to do, {stored:,} stored.", err=True)
-    seconds = sum(_weight_left(item) * item.job.seconds_per_weight for item in work) / workers
+    seconds = known_seconds(work) / workers
     if seconds > _WORTH_ANNOUNCING_SECONDS:
         say(
             f"This will take roughly {duration(seconds)} with {workers} worker(s). Ctrl-C stops "

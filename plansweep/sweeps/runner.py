@@ -15,7 +15,7 @@ from plansweep.platform.writer import Writer
 from plansweep.sweeps.cluster import Cluster
 from plansweep.sweeps.job import SweepJob
 from plansweep.sweeps.plan import KINDS, Plan
-from plansweep.sweeps.progress import Progress, announce
+from plansweep.sweeps.progress import Progress, announce, known_seconds
 from plansweep.sweeps.schemas import CELLS, TABLES
 from plansweep.sweeps.status import Tally, show_cells, show_results
 from plansweep.sweeps.terminal import say
@@ -44,8 +44,8 @@ def execute(plan: Plan, command: str) -> Outcome:
         say(f"{damaged} is damaged. It is set aside, and its units count as not done.", err=True)
     work, code = find_work(plan.jobs, store), UserCode.of(plan.jobs)
     units = sum(item.to_do for item in work)
-    may_crash = units == 1 and (bool(code.targets) or _failed_before(work, store))
-    cluster = plan.cluster.for_units(units, may_crash=may_crash)
+    may_crash = bool(code.targets) or _failed_before(work, store)
+    cluster = plan.cluster.for_work(units, known_seconds(work), may_crash=may_crash)
     run = run_row(command, cluster.kind, cluster.size(units))
     store.commit(RUNS, [run])
     for file in plan.input_files:
@@ -93,5 +93,7 @@ def dispatch(work: Sequence[Work[SweepJob]], pool: Pool, store: Store, run_id: s
 
 def _failed_before(work: Sequence[Work[SweepJob]], store: Store) -> bool:
     """Whether a job with units left has failures, which may have been crashes."""
-    jobs = (item.job for item in work if item.to_do)
-    return any(j.id in store.read_failures(j.table)[j.table.key[0]].to_pylist() for j in jobs)
+    jobs = [item.job for item in work if item.to_do]
+    owners = (store.read_failures(table)[table.key[0]] for table in {job.table for job in jobs})
+    failed = {job_id for column in owners for job_id in column.to_pylist()}
+    return any(job.id in failed for job in jobs)

@@ -33,7 +33,8 @@ def test_only_a_long_horizon_finds_the_cue_worth_a_visit(cli):
 def test_rows_are_the_same_on_ray():
     arguments = "solver=open_loop solver.horizon=3 seeds=3 episodes=2 max_steps=4"
     inline, on_ray = (
-        plansweep.run(f"{arguments} cluster={c} out={c}") for c in ("inline", "local")
+        plansweep.run(f"{arguments} cluster={c} cluster.workers=2 out={c}")
+        for c in ("inline", "local")
     )
     for table in "trials", "episodes", "paths":
         pd.testing.assert_frame_equal(*(without_circumstances(r[table]) for r in (inline, on_ray)))

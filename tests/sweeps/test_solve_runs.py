@@ -12,7 +12,7 @@ from support import without_circumstances
 
 def test_the_inventory_by_every_solver_inline_and_on_ray(cli):
     sweep = ["problem=inventory", "solver=glob(*_iteration)", "solver.gamma=null,0.5"]
-    solutions = plansweep.run(sweep).solutions
+    solutions = plansweep.run([*sweep, "cluster.workers=2"]).solutions
     inline = plansweep.run([*sweep, "cluster=inline", "out=inline"]).solutions
     pd.testing.assert_frame_equal(
         without_circumstances(solutions), without_circumstances(inline), check_exact=True

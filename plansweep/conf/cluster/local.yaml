@@ -1,4 +1,4 @@
-# A Ray of its own, on loopback. A run of one unit does without.
+# A Ray of its own, on loopback. A short run does without.
 kind: local
 workers: null
 gpu: false

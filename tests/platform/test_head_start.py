@@ -1,0 +1,51 @@
+"""A run that begins in this process, and moves to a pool only if it is long."""
+
+import os
+
+import pytest
+
+import plansweep
+from plansweep.platform import head_start
+from plansweep.platform.head_start import HeadStart
+from plansweep.platform.pools import InlinePool
+from plansweep.platform.work import Work
+
+from support import without_circumstances
+from toy_jobs import Squares, run_on
+
+
+def run(job, log):
+    def start():
+        log.append("started")
+        return InlinePool()
+
+    return run_on(HeadStart(start, len(job.units), workers=8), Work(job, set()))
+
+
+def test_short_work_starts_no_pool():
+    rows = run(Squares("a", range(50), raises=(7,)), log := [])
+    assert [row.get("square") for row in rows] == [None if u == 7 else u**2 for u in range(50)]
+    assert not log
+
+
+@pytest.mark.parametrize(
+    ("limit", "job"),
+    [
+        ("POOL_SECONDS", Squares("many", range(300), seconds=0.005)),
+        ("_PATIENCE_SECONDS", Squares("slow", range(3), prepare_seconds=0.5)),
+    ],
+)
+def test_long_work_moves_to_the_pool_and_each_unit_runs_once(monkeypatch, limit, job):
+    monkeypatch.setattr(head_start, limit, 0.05)
+    rows = run(job, log := [])
+    assert [row["unit"] for row in rows] == list(job.units)
+    assert log == ["started"]
+
+
+def test_a_run_that_moves_to_ray_gives_the_same_rows(monkeypatch):
+    monkeypatch.setattr(head_start, "POOL_SECONDS", 0.0)
+    sweep = "problem=tiger solver=pomcp seeds=150"
+    moved = plansweep.run(sweep).trials
+    assert {os.getpid()} < set(moved["worker"])
+    inline = plansweep.run(f"{sweep} cluster=inline out=inline").trials
+    assert without_circumstances(moved).equals(without_circumstances(inline))
