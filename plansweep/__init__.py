@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from plansweep.errors import (
+    ClusterError,
     ImpossibleObservationError,
     IncompleteEnumerationError,
     InputError,
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from plansweep.sweeps.results import Results, load, run
 
 __all__ = [
+    "ClusterError",
     "ImpossibleObservationError",
     "IncompleteEnumerationError",
     "InputError",

@@ -15,9 +15,12 @@ keys (`plansweep list` shows every choice and parameter):
   seeds=N, seeds=[S,...]            the trials' seeds (10, for 0 to 9)
   episodes=N                        episodes a trial (500 for learners, or else 1)
   max_steps=N                       the most steps of a POMDP episode (100) or an agent's (20)
-  out=FOLDER                        where results go (results)
-  cluster=local|inline              an embedded Ray (the default), or this process
+  out=FOLDER|URI                    where results go (results)
+  cluster=local|inline|ray          an embedded Ray (the default), this process, or a cluster
+  cluster.address=HOST:PORT         that cluster's head
   cluster.workers=N                 how many actors (one for each CPU)
+  cluster.gpu=true                  a GPU for each actor
+  cluster.time_limit=SECONDS        end a unit that takes longer
 
 examples:
   plansweep run problem=cue_maze problem.n_actions=17 solver=efe solver.horizon=7

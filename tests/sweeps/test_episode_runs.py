@@ -136,7 +136,7 @@ def test_two_failing_seeds_of_ten(cli, monkeypatch):
 
 
 def test_two_runs_share_a_folder_and_one_is_killed():
-    sweep = [*SMALL, "solver=dora,sarsa", "seeds=1500"]
+    sweep = [*SMALL, "solver=dora,sarsa", "seeds=1500", "cluster.workers=2"]
     with started("run", *sweep) as killed, started("run", *sweep) as survivor:
         wait_for(lambda: list(Path("results/trials").glob("[!.]*.parquet")))
         killed.kill()
