@@ -22,3 +22,18 @@ def test_format_1(cli):
     assert solutions["policy"]["finite_horizon"].shape == (2, 4)
     assert cli("status", "old")[0] == cli("verify", "old")[0] == 0
     assert {cli("replay", "old", trial)[0] for trial in results.trials["trial_id"]} == {0}
+
+
+def test_format_2(cli):
+    shutil.copytree(DATA / "format2", "old")
+    results = plansweep.load("old")
+    tables = ("searches", "trials", "episodes", "steps", "paths", "problems", "solutions", "cells")
+    assert [len(results[table]) for table in tables] == [1, 8, 12, 15, 6, 3, 1, 6]
+    trials = results.trials.set_index(["solver", "seed"])
+    assert trials["reward"]["pomcp"].tolist() == [15, 18]
+    assert trials["mean_cost"]["open_loop"].tolist() == pytest.approx([0.535032, 0.7586], abs=1e-6)
+    assert results.problems["upper_bound"].max() == pytest.approx(13.92186088)
+    assert results.beliefs(trials["trial_id"]["pomcp", 0]).shape == (5, 7)
+    assert results.beliefs(trials["trial_id"]["qmdp", 0]).shape == (4, 2)
+    assert {cli(command, "old")[0] for command in ("status", "verify", "report")} == {0}
+    assert {cli("replay", "old", trial)[0] for trial in trials["trial_id"]} == {0}
