@@ -98,9 +98,10 @@ def _run_rows(feature: str, folder: Path) -> Iterator[tuple[str, list[float]]]:
     for sweep in sweeps:  # Fills the caches of this process and of the disk.
         run_in_python(*sweep, "cluster=inline", "seeds=1")
     yield "command, inline", commands("cluster=inline")
-    yield "command, Ray", commands()
+    yield "command, default", commands()
+    yield "command, Ray", commands("cluster=local", "cluster.workers=2")
     yield "Python, inline", [run_in_python(*sweep, "cluster=inline")[0] for sweep in sweeps]
-    yield "Python, Ray", [run_in_python(*sweep)[0] for sweep in sweeps]
+    yield "Python, Ray", [run_in_python(*sweep, "cluster.workers=2")[0] for sweep in sweeps]
     yield "a rerun with nothing to do", commands()
     yield "`status`", reading("status")
     if feature == "search":

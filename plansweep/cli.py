@@ -1,6 +1,7 @@
 """The `plansweep` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     # A batch system stops a job with SIGTERM, and deserves the same orderly end as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # As on a worker. With more threads, XLA hands a search from one to another, and it is slower.
+    os.environ.setdefault("PJRT_NPROC", "1")
     try:
         return 0 if _dispatch(argv) else EXIT_FAILED
     except (ClusterError, InputError, StoreError) as error:

@@ -36,6 +36,15 @@ _SMALL_SEARCH = 2_000_000
 # Optimising a large state's algebra takes seconds, which so few policies never win back.
 _LARGE_STATE, _FEW_POLICIES = 100, 10_000
 
+_DISABLED_PASSES = (
+    # It would drop the barriers of `materialise` before fusion sees them.
+    "cse_barrier_expander",
+    # It compiles a tiny loop as one kernel, and aborts the process if that holds a barrier.
+    "small-while-loop-hoisting",
+    # A step is too short to gain from being split between threads.
+    "cpu-parallel-task-assigner",
+)
+
 _barriers_as_calls = ContextVar("barriers_as_calls", default=False)
 _barrier_call = jax.jit(lax.optimization_barrier)
 
@@ -72,9 +81,7 @@ def compiler_options(tiling: Tiling) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
     options: dict[str, Any] = {
-        # The first would drop the barriers of `materialise` before fusion sees them. The second
-        # compiles a tiny loop as one kernel, and aborts the process if it holds a barrier.
-        "xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting",
+        "xla_disable_hlo_passes": ",".join(_DISABLED_PASSES),
         "xla_cpu_prefer_vector_width": 512,
         "xla_cpu_parallel_codegen_split_count": 1,
     }
