@@ -77,12 +77,17 @@ class HeadStart:
             self._pool = self._start_pool()
         return replies
 
+    def close(self) -> None:
+        """Let a short batch end. A thread that leaves JAX as Python exits can abort the process."""
+        if self._held is not None:
+            wait([self._held[1]], _PATIENCE_SECONDS)
+
     def _is_long(self) -> bool:
         now = time.monotonic()
         if self._held is not None:
             return self._left > 1 and now - self._held[2] > _PATIENCE_SECONDS
         assert self._first is not None
         seconds, done = now - self._first[0], self._first[1] - self._left
-        if seconds < _SAMPLE_SECONDS or self._left < 2:
+        if seconds < _SAMPLE_SECONDS or self._left < 2 or not done:
             return False
         return self._left * seconds / done > self._worthwhile_seconds

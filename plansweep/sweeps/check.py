@@ -84,7 +84,7 @@ def _faults(first: _Visit, twin: _Visit, after_another: _Visit) -> Iterator[str]
             yield "Trials share the model, so its arrays are read-only. Work on a copy."
         return
     if first.changed:
-        yield (f"It changes {_listed(first.changed)}, which other trials share. Work on a copy.")
+        yield f"It changes {_listed(first.changed)}, which other trials share. Work on a copy."
     if differing := differences_between(first.rows[0], twin.rows[0]):
         yield (
             f"The same seed gives two results ({_listed(differing)} differ). Draw every random "

@@ -1,7 +1,7 @@
 """Where a run's units go: the checked `cluster` config, and the pool that it stands for."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -97,7 +97,8 @@ class Cluster:
         if self.head_start:
             with ExitStack() as stack:
                 later = replace(self, head_start=False).pool(units, code)
-                yield HeadStart(lambda: stack.enter_context(later), units, self.size(units))
+                eager = HeadStart(lambda: stack.enter_context(later), units, self.size(units))
+                yield stack.enter_context(closing(eager))
             return
         import ray
 
