@@ -41,7 +41,8 @@ class Dawdler:
     """Acts at random. On a lab's host it is slow, which leaves time for faults."""
 
     def start(self, setup):
-        time.sleep(0.05 * (os.environ.get("HOME") == "/mnt"))
+        if os.environ.get("HOME") == "/mnt":
+            time.sleep(1 if os.path.exists("/mnt/hold") else 0.05)
         self.states, self.rng = setup.model.n_states, np.random.default_rng(setup.seed)
         return self
 

@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 
 import plansweep
+from plansweep.platform.store import Store
+from plansweep.sweeps.schemas import TRIALS
 
 import study
 from lab import TOKEN, RayCluster, assert_refused, finished, inner
@@ -58,6 +60,23 @@ def hosts(rows):
     return set(rows["host"])
 
 
+@contextlib.contextmanager
+def held_back(cluster):
+    """Trials crawl on the present nodes, so that the sweep cannot end before a late one joins."""
+    signs = [node.disk / "hold" for node in cluster.nodes]
+    for sign in signs:
+        sign.touch()
+    try:
+        yield
+    finally:
+        for sign in signs:
+            sign.unlink(missing_ok=True)
+
+
+def wait_for_a_trial_from(node, out):
+    wait_for(lambda: node.name in Store(out).read(TRIALS, ["host"])["host"].to_pylist())
+
+
 def test_three_nodes_give_the_rows_of_one_process(cluster, out, inline):
     printed = finished(start(cluster, *RUN))
     results = assert_same_rows(out, inline)
@@ -98,22 +117,26 @@ def test_an_actor_is_killed_in_the_search_and_another_in_the_sweep(cluster, out,
 
 
 def test_a_node_is_killed_and_another_is_added(cluster, out, inline):
-    driver, victim = start(cluster, *RUN, f"seeds={3 * SEEDS}"), cluster.nodes[1]
-    wait_for_more(out, "shards")
-    wait_for(lambda: victim.processes(BUSY))
-    cluster.lose(victim)
-    (newcomer,) = cluster.grow(1)
+    with held_back(cluster):
+        driver, victim = start(cluster, *RUN, f"seeds={3 * SEEDS}"), cluster.nodes[1]
+        wait_for_more(out, "shards")
+        wait_for(lambda: victim.processes(BUSY))
+        cluster.lose(victim)
+        (newcomer,) = cluster.grow(1)
+        wait_for_a_trial_from(newcomer, out)
     finished(driver)
     assert newcomer.name in hosts(assert_same_rows(out, inline, seeds=3 * SEEDS).trials)
 
 
 def test_a_node_is_cut_off_and_restored(cluster, lab, out, inline):
-    driver, victim = start(cluster, *RUN), cluster.nodes[1]
-    wait_for_more(out, "shards")
-    wait_for(lambda: victim.processes(BUSY))
-    lab.cut_off(victim)
-    time.sleep(3)
-    lab.plug_in(victim)
+    with held_back(cluster):
+        driver, victim = start(cluster, *RUN), cluster.nodes[1]
+        wait_for_more(out, "shards")
+        wait_for(lambda: victim.processes(BUSY))
+        lab.cut_off(victim)
+        time.sleep(3)
+        lab.plug_in(victim)
+        wait_for_a_trial_from(victim, out)
     finished(driver)
     assert victim.name in hosts(assert_same_rows(out, inline).trials)
 
