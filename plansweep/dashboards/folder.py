@@ -23,7 +23,6 @@ from plansweep.sweeps.cells import FILE_KEYS
 from plansweep.sweeps.job import stored_units
 from plansweep.sweeps.labels import facets, varying
 from plansweep.sweeps.schemas import (
-    CELLS,
     EPISODES,
     PATHS,
     PROBLEMS,
@@ -33,7 +32,7 @@ from plansweep.sweeps.schemas import (
     STEPS,
     TRIALS,
 )
-from plansweep.sweeps.status import all_requests, reading_order
+from plansweep.sweeps.status import requested_cells
 
 # The facet that parts problems whose configs are equal, but whose source was edited.
 PROBLEM_CODE = "problem.code#"
@@ -132,10 +131,7 @@ class Folder:
             return cursor.sql(sql, params=parameters).to_arrow_table()
 
     def _read_cells(self) -> list[Cell]:
-        requests = defaultdict(list)
-        for row in self.store.read(CELLS).to_pylist():
-            requests[row["cell_id"]].append(row)
-        rows = sorted(map(all_requests, requests.values()), key=reading_order)
+        rows = requested_cells(self.store)
         counts = self.query(
             "select cell_id, count(*) filter (status = $1), count(*) filter (status != $1)"
             " from units group by all",

@@ -1,10 +1,8 @@
 """Someone's running Ray cluster: check it before any work, join it, and watch its size."""
 
 import socket
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -18,6 +16,7 @@ from ray.core.generated.gcs_pb2 import GcsNodeInfo  # type: ignore[attr-defined]
 
 from plansweep.errors import ClusterError, InputError
 from plansweep.platform.ray_session import ray_session, require_no_session
+from plansweep.platform.threads import in_background
 
 ANSWER_SECONDS = 8.0
 _LOOK_EVERY_SECONDS = 2.0
@@ -97,13 +96,4 @@ class AttachedRay:
 
 def within_seconds(function: Callable[[], Any]) -> Any:
     """For a call that has no timeout of its own. It is abandoned, not ended."""
-    outcome: Future[Any] = Future()
-
-    def call() -> None:
-        try:
-            outcome.set_result(function())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=call, daemon=True).start()
-    return outcome.result(ANSWER_SECONDS)
+    return in_background(function).result(ANSWER_SECONDS)

@@ -1,11 +1,11 @@
 """Work in this process until a run proves long enough to be worth the start of a real pool."""
 
-import threading
 import time
 from collections.abc import Callable, Set
 from concurrent.futures import Future, wait
 
 from plansweep.platform.pools import Pool, Reply
+from plansweep.platform.threads import in_background
 from plansweep.platform.worker import Batch, Done, Worker
 
 # About what the pool takes to start, to load its workers and to stop.
@@ -47,16 +47,7 @@ class HeadStart:
     def submit(self, batch: Batch, seconds: float) -> str:
         if self._pool is not None:
             return self._pool.submit(batch, seconds)
-        answer: Future[list[Done]] = Future()
-
-        def run() -> None:
-            try:
-                answer.set_result(self._worker.run(batch, seconds))
-            except BaseException as error:
-                answer.set_exception(error)
-
-        # Not an executor's thread, which the process would wait for after Ctrl-C.
-        threading.Thread(target=run, name="plansweep-head-start", daemon=True).start()
+        answer = in_background(lambda: self._worker.run(batch, seconds))
         self._held = batch, answer, time.monotonic()
         return "here"
 

@@ -90,9 +90,9 @@ def differences_between(first: Row, second: Row) -> list[str]:
         for name in rows.dtype.names:
             column = first[DETAILS][table][name]
             if isinstance(column, pa.ChunkedArray):
-                if pa.types.is_list(column.type) and column.null_count:
-                    continue  # Beliefs that were not kept.
                 is_list = pa.types.is_list(column.type)
+                if is_list and column.null_count:
+                    continue  # Beliefs that were not kept.
                 column = (pc.list_flatten(column) if is_list else column).to_numpy()
             pairs[f"{table}.{name}"] = column.ravel(), rows[name].ravel()
     return [name for name, pair in pairs.items() if not _same(*map(np.asarray, pair))]

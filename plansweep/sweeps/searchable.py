@@ -65,16 +65,11 @@ class _Steps:
         from plansweep.solvers.enumeration import Search
 
         self._problem = problem
-        search = Search(problem.step, problem.actions, horizon)
+        self._search = search = Search(problem.step, problem.actions, horizon)
         self.space, self.tiling = search.space(problem.state), search.tiling(problem.state)
 
     def scorer(self) -> Callable[[int, int], Shard]:
-        from plansweep.solvers.enumeration import Search
-
-        problem = self._problem
-        return partial(
-            Search(problem.step, problem.actions, self.space.horizon).shard, problem.state
-        )
+        return partial(self._search.shard, self._problem.state)
 
     def terms(self, plan: Floats) -> Floats:
         import jax

@@ -38,10 +38,7 @@ class Tally(NamedTuple):
 
 def show_status(out: str) -> None:
     store = Store.existing(out)
-    requests: dict[str, list[Row]] = defaultdict(list)
-    for row in store.read(CELLS).to_pylist():
-        requests[row["cell_id"]].append(row)
-    if not requests:
+    if not (cells := requested_cells(store)):
         say(f"{store.path} holds no results yet.")
         return
     counts: Counter[tuple[str, bool]] = Counter()
@@ -49,7 +46,6 @@ def show_status(out: str) -> None:
         rows = store.read(table, ["status"])
         finished = pc.equal(rows["status"], OK).to_pylist()
         counts.update(zip(rows[table.key[0]].to_pylist(), finished, strict=True))
-    cells = sorted(map(all_requests, requests.values()), key=reading_order)
     tallies = {
         cell["cell_id"]: Tally(
             len(stored_units(cell["units"])),
@@ -62,7 +58,15 @@ def show_status(out: str) -> None:
     show_results(store, cells)
 
 
-def all_requests(rows: list[Row]) -> Row:
+def requested_cells(store: Store) -> list[Row]:
+    """One row for each stored cell, in the order that they are shown."""
+    requests = defaultdict(list)
+    for row in store.read(CELLS).to_pylist():
+        requests[row["cell_id"]].append(row)
+    return sorted(map(_all_requests, requests.values()), key=_reading_order)
+
+
+def _all_requests(rows: list[Row]) -> Row:
     """One row for a cell, with every unit that any run has asked of it."""
     if len(rows) == 1:
         return rows[0]
@@ -70,7 +74,7 @@ def all_requests(rows: list[Row]) -> Row:
     return rows[0] | {"units": units_text(sorted(units))}
 
 
-def reading_order(cell: Row) -> list[tuple[float, str]]:
+def _reading_order(cell: Row) -> list[tuple[float, str]]:
     values = parameters(cell["config"])
     of_problem = [value for key, value in values.items() if key.startswith("problem.")]
     ordered = [cell["problem"], *of_problem, cell["solver"], *values.values()]
