@@ -1,17 +1,23 @@
-"""End a command on Ctrl-C or SIGTERM even while it is deep in native code.
+"""End a command on one Ctrl-C or SIGTERM, whatever its main thread is doing.
 
-Python runs a signal's handler only between instructions of the main thread. It also writes the
-signal's number to a descriptor at once, and another thread can watch that.
+Python runs a signal's handler only between instructions of the main thread, which may be deep in
+native code. And it discards the handler's exception if that lands in a destructor or a callback.
+But it also writes the signal's number to a descriptor at once, and another thread can watch that.
 """
 
 import os
 import signal
 import socket
+import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# Ray takes SIGTERM over at times. This one has no other use here, and by default does nothing.
+_REMINDER = signal.SIGURG
+_REMIND_EVERY_SECONDS = 0.1
 # Long enough for the writer's thread to store what had finished.
 _GRACE_SECONDS = 4.0
 _MESSAGE = b"\nStopped. What had finished is stored, and the same command resumes.\n"
@@ -19,36 +25,60 @@ _MESSAGE = b"\nStopped. What had finished is stored, and the same command resume
 
 @contextmanager
 def prompt_interrupts(exit_status: int) -> Iterator[None]:
-    """Raise `KeyboardInterrupt` on those signals or, if that cannot be done soon, exit."""
-    heard = threading.Event()
+    """Raise `KeyboardInterrupt` on those signals until it takes hold or, failing that, exit."""
+    asked = stopping = False
 
     def interrupt(number: int, _: object) -> None:
+        nonlocal stopping
+        if number == _REMINDER and not asked:
+            return
+        stopping = stopping or _handling_interrupt()
         # A batch system and its script may both send SIGTERM, and the second must not cut in.
-        if number == signal.SIGINT or not heard.is_set():
-            heard.set()
+        if number == signal.SIGINT or not stopping:
             raise KeyboardInterrupt
 
     def watch() -> None:
-        while number := inbox.recv(1):
-            if number[0] in handlers and not heard.wait(_GRACE_SECONDS):
+        nonlocal asked
+        while not asked and (number := inbox.recv(1)):
+            asked = number[0] in heeded
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while not ended.wait(_REMIND_EVERY_SECONDS) and not stopping:
+            if time.monotonic() > deadline:
                 os.write(2, _MESSAGE)
                 os._exit(exit_status)
+            signal.pthread_kill(main_thread, _REMINDER)
+
+    def report_discarded(event: "sys.UnraisableHookArgs") -> None:
+        if event.exc_type is not KeyboardInterrupt:
+            earlier_hook(event)
 
     inbox, outbox = socket.socketpair()
     outbox.setblocking(False)
+    main_thread, ended = threading.get_ident(), threading.Event()
     # A shell has its background jobs ignore Ctrl-C.
     heeded = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    handlers = {number: signal.signal(number, interrupt) for number in heeded}
-    earlier = signal.set_wakeup_fd(outbox.fileno(), warn_on_full_buffer=False)
+    handlers = {number: signal.signal(number, interrupt) for number in (*heeded, _REMINDER)}
+    earlier_descriptor = signal.set_wakeup_fd(outbox.fileno(), warn_on_full_buffer=False)
+    earlier_hook, sys.unraisablehook = sys.unraisablehook, report_discarded
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
         yield
     finally:
-        heard.set()
-        signal.set_wakeup_fd(earlier)
+        stopping = True
+        ended.set()
+        sys.unraisablehook = earlier_hook
+        signal.set_wakeup_fd(earlier_descriptor)
         for number, handler in handlers.items():
             signal.signal(number, handler)
         outbox.close()
         watcher.join()
         inbox.close()
+
+
+def _handling_interrupt() -> bool:
+    """Whether the code that a signal has paused is cleaning up after a `KeyboardInterrupt`."""
+    error = sys.exception()
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error is not None
