@@ -1,5 +1,3 @@
-import sys
+from plansweep.cli import program
 
-from plansweep.cli import main
-
-sys.exit(main())
+program()

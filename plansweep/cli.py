@@ -5,7 +5,9 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from typing import NoReturn
 
 from plansweep.arguments import add_command, add_config_dir, check_parser, run_parser
 from plansweep.dashboards import commands as dashboard_commands
@@ -14,6 +16,17 @@ from plansweep.platform.interrupts import prompt_interrupts
 from plansweep.sweeps import submit_command
 
 EXIT_FAILED, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
+
+
+def program() -> NoReturn:
+    """Run the command that this process was started with, and exit."""
+    status = main()
+    if status == EXIT_INTERRUPTED:
+        # Threads of XLA or Ray may still be at work, and would crash while Python shuts down.
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

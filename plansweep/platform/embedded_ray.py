@@ -1,17 +1,16 @@
 """A private Ray for one run: on loopback only, contacting nothing, and gone afterwards."""
 
 import os
-import re
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import psutil
-from ray._private import ray_constants, worker
+from ray._private import ray_constants, services
 
 from plansweep.platform.ray_session import ray_session, without_api_server
 
@@ -33,6 +32,7 @@ def embedded_ray(cpus: int, gpus: int | None = 0) -> Iterator[None]:
         # This process's Ray read its environment when it was imported.
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         without_api_server(),
+        _processes_ending_with_us(),
         ray_session(
             address="local",
             num_cpus=cpus,
@@ -40,25 +40,27 @@ def embedded_ray(cpus: int, gpus: int | None = 0) -> Iterator[None]:
             object_store_memory=OBJECT_STORE_BYTES,
             include_dashboard=False,
         ),
-        _agents_dying_with_us(),
     ):
         yield
 
 
 @contextmanager
-def _agents_dying_with_us() -> Iterator[None]:
-    """If the driver is killed, Ray's agents would spend a minute trying to tell its dead head."""
-    node: Any = worker.global_worker.node
-    (raylet,) = node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]
-    agents = []
-    for child in psutil.Process(raylet.process.pid).children():
-        with suppress(psutil.NoSuchProcess):
-            if re.fullmatch(r"ray::\w+Agent", "".join(child.cmdline()).strip()):
-                agents.append(str(child.pid))
+def _processes_ending_with_us() -> Iterator[None]:
+    """Ray's processes start in one group, which ends with the `with` or with this process.
+
+    Left to themselves, its agents can spend a minute trying to reach their dead head.
+    """
     # Its input ends when this process does.
-    command = ["/bin/sh", "-c", 'read -r _; kill -KILL "$@" 2>/dev/null', "sh", *agents]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as reaper:
+    command = ["/bin/sh", "-c", "read -r _; kill -KILL 0"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as leader:
+
+        def start(command: list[str], **options: Any) -> subprocess.Popen[Any]:
+            # A process outside the terminal's own group is stopped if it reads the terminal.
+            options["stdin"] = options["stdin"] or subprocess.DEVNULL
+            return subprocess.Popen(command, process_group=leader.pid, **options)
+
         try:
-            yield
+            with patch.object(services, "ConsolePopen", start):
+                yield
         finally:
-            reaper.kill()
+            os.killpg(leader.pid, signal.SIGKILL)

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
-# Ray takes SIGTERM over at times. This one has no other use here, and by default does nothing.
+# It has no other use here, and does nothing if it arrives after its handler has gone.
 _REMINDER = signal.SIGURG
 _REMIND_EVERY_SECONDS = 0.1
 # Long enough for the writer's thread to store what had finished.

@@ -2,8 +2,6 @@
 
 import logging
 import os
-import signal
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +9,7 @@ from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._private import node, ray_constants
+from ray._private import node, ray_constants, utils
 
 from plansweep.errors import InputError
 
@@ -33,7 +31,12 @@ def ray_session(**options: Any) -> Iterator[None]:
         # Ray would colour what workers print, even in a log file.
         stack.enter_context(patch.dict(os.environ, RAY_COLOR_PREFIX="0"))
         stack.callback(ray.shutdown)
-        with _keeping_sigterm(), warnings.catch_warnings():
+        with (
+            # Ray would take SIGTERM over, in Python and in C++, and never give it back.
+            patch.object(utils, "set_sigterm_handler"),
+            patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
+            warnings.catch_warnings(),
+        ):
             # JAX warns of any fork. Ray's are followed at once by an exec.
             warnings.filterwarnings("ignore", r"os\.fork\(\) was called")
             ray.init(logging_level=logging.ERROR, **options)
@@ -47,14 +50,3 @@ def without_api_server() -> Any:
     addresses for them even when they are disabled. No option turns it off.
     """
     return patch.object(node.Node, "start_api_server", lambda *_, **__: None)
-
-
-@contextmanager
-def _keeping_sigterm() -> Iterator[None]:
-    """`ray.init` takes over SIGTERM and never gives it back."""
-    handler = signal.getsignal(signal.SIGTERM)
-    try:
-        yield
-    finally:
-        if handler is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)

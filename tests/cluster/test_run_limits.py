@@ -1,5 +1,6 @@
 """Time limits, crashes and interruptions, as the command shows them."""
 
+import contextlib
 import os
 import re
 import signal
@@ -10,7 +11,7 @@ import pytest
 import plansweep
 from plansweep.sweeps import progress
 
-from support import started, wait_for
+from support import is_alive, started, wait_for
 
 MISCHIEF = """
 import ctypes
@@ -69,6 +70,31 @@ def test_ctrl_c_does_not_wait_for_an_inline_kernel(sweep):
         driver.send_signal(signal.SIGINT)
         assert driver.wait(60) == 130
         assert "Stopped." in driver.stdout.read()
+
+
+def test_ctrl_c_while_a_search_compiles_is_an_orderly_end(monkeypatch):
+    monkeypatch.setenv("JAX_ENABLE_COMPILATION_CACHE", "false")
+    with started("run", "problem.n_actions=17", "solver.horizon=8", "cluster=inline") as driver:
+        wait_for(lambda: any("llvm" in name for name in thread_names(driver)))
+        driver.send_signal(signal.SIGINT)
+        assert driver.wait(60) == 130
+
+
+def thread_names(process):
+    with contextlib.suppress(OSError):
+        return [path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/comm")]
+    return []
+
+
+def test_sigterm_while_ray_starts_is_an_orderly_end_that_leaves_no_process():
+    with started("run", *SMALL, "solver=ced", "seeds=1000000", "cluster.workers=1") as driver:
+        # Only Ray's agents are grandchildren this early.
+        wait_for(lambda: len(driver.children(recursive=True)) > len(driver.children()) + 1)
+        family = driver.children(recursive=True)
+        driver.terminate()
+        assert driver.wait(60) == 130
+        assert "To resume" in driver.stdout.read()
+    wait_for(lambda: not any(map(is_alive, family)), 20)
 
 
 @pytest.mark.parametrize(
