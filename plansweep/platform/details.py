@@ -1,6 +1,7 @@
 """Turn the structured arrays that rows carry into tables."""
 
 import math
+from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
@@ -9,20 +10,35 @@ import pyarrow as pa
 from plansweep.platform.files import conformed
 from plansweep.platform.tables import DETAILS, Row, Table
 
+_RUN_BYTES = 2**22
+
 
 def details_of(details: Table, rows: list[Row]) -> pa.Table:
     link, parts = details.key[0], [details.schema.empty_table()]
-    owning = (row for row in rows if details.name in row[DETAILS])
-    for dtype, group in groupby(owning, lambda row: row[DETAILS][details.name].dtype):
-        owners = list(group)
+    for owners in _runs(details.name, rows):
         arrays = [row[DETAILS][details.name] for row in owners]
         # As bytes, since NumPy would compare the arrays' fields one by one.
-        joined = np.frombuffer(b"".join(array.tobytes() for array in arrays), dtype)
+        raw = np.concatenate([np.ascontiguousarray(array).view(np.uint8) for array in arrays])
+        joined = raw.view(arrays[0].dtype)
         repeats = np.repeat(np.arange(len(owners)), [len(array) for array in arrays])
-        columns = {name: _column(joined[name]) for name in dtype.names}
+        columns = {name: _column(joined[name]) for name in joined.dtype.names}
         columns[link] = pa.array([row[link] for row in owners]).take(repeats)
         parts.append(conformed(pa.table(columns), details.schema))
     return pa.concat_tables(parts)
+
+
+def _runs(name: str, rows: list[Row]) -> Iterator[list[Row]]:
+    """Neighbouring rows whose details have one type, and stay in the cache while they are split."""
+    owning = (row for row in rows if name in row[DETAILS])
+    for _, group in groupby(owning, lambda row: row[DETAILS][name].dtype):
+        run, size = [], 0
+        for row in group:
+            if size > _RUN_BYTES:
+                yield run
+                run, size = [], 0
+            run.append(row)
+            size += row[DETAILS][name].nbytes
+        yield run
 
 
 def _column(values: np.ndarray) -> pa.Array:

@@ -28,8 +28,18 @@ def table_files(names: Iterable[str]) -> list[str]:
 
 def encoded(rows: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    pq.write_table(rows, sink, compression="zstd", write_page_checksum=True)
+    # Floats seldom repeat, and trying a dictionary on them is slow.
+    coded = [path for path, kind in map(_leaf, rows.schema) if kind != pa.float64()]
+    pq.write_table(rows, sink, compression="zstd", use_dictionary=coded, write_page_checksum=True)
     return sink.getvalue()
+
+
+def _leaf(field: pa.Field) -> tuple[str, pa.DataType]:
+    """Parquet's name for the values in a column, and their type."""
+    path, kind = field.name, field.type
+    while pa.types.is_list(kind):
+        path, kind = f"{path}.list.element", kind.value_type
+    return path, kind
 
 
 def decoded(
