@@ -1,6 +1,7 @@
 """Run a plan: what is not stored goes to the workers, their rows to the store, and then a merge."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,14 +55,16 @@ def execute(plan: Plan, command: str) -> Outcome:
     store.commit(CELLS, cells)
     announce(work, run["workers"])
     resume = f"What had finished is in {store.path}. To resume:\n  {command}"
-    try:
-        with cluster.pool(units, code) as pool:
+    with ExitStack() as stack:
+        try:
+            pool = stack.enter_context(cluster.pool(units, code))
             failed = dispatch(work, pool, store, run["run_id"])
-    except KeyboardInterrupt:
-        say(f"Stopped. {resume}", err=True)
-        raise
-    except (ClusterError, StoreError) as error:
-        raise type(error)(f"{error} {resume}") from None
+        except KeyboardInterrupt:
+            # Before leaving the cluster, which is slow if that is being stopped too.
+            say(f"Stopped. {resume}", err=True)
+            raise
+        except (ClusterError, StoreError) as error:
+            raise type(error)(f"{error} {resume}") from None
     faults = []
     for kind in KINDS:
         if jobs := [job for job in plan.jobs if type(job) is kind]:
