@@ -32,5 +32,5 @@ def inline(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inline")
     study.install(folder)
     command = [sys.executable, "-m", "plansweep", "run", *study.RUN, "cluster=inline"]
-    subprocess.run([*command, f"seeds={study.MOST_SEEDS}"], cwd=folder, check=True)
+    subprocess.run(command, cwd=folder, check=True)
     return plansweep.load(folder / "results")

@@ -1,5 +1,6 @@
 """One run that has everything a cluster must carry: a search, a file and a user's own module."""
 
+import contextlib
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,7 @@ from plansweep.sweeps.schemas import SHARDS, TRIALS
 
 from support import wait_for, without_circumstances
 
-SEEDS, MOST_SEEDS = 150, 600
+SEEDS = 150
 FILES = {
     "conf/study/both.yaml": f"""
 grids:
@@ -64,25 +65,41 @@ def install(folder):
         Path(folder, name).write_text(text)
 
 
-def stored(out, table):
-    return len(Store(out).finished({"shards": SHARDS, "trials": TRIALS}[table]))
+@contextlib.contextmanager
+def held_back(hosts):
+    """Trials crawl on these hosts, so that the sweep cannot end before a fault strikes."""
+    signs = [host.disk / "hold" for host in hosts]
+    for sign in signs:
+        sign.touch()
+    try:
+        yield
+    finally:
+        for sign in signs:
+            sign.unlink(missing_ok=True)
 
 
-def wait_for_more(out, table, than=0):
-    wait_for(lambda: stored(out, table) > than)
+def stored(out, tables=(SHARDS, TRIALS)):
+    return sum(len(Store(out).finished(table)) for table in tables)
 
 
-def assert_same_rows(out, inline, tables=("searches", "shards", "trials", "episodes"), seeds=SEEDS):
+def wait_for_more(out, tables=(SHARDS, TRIALS), than=0):
+    wait_for(lambda: stored(out, tables) > than)
+
+
+def wait_for_trials_from(hosts, out):
+    names = {host.name for host in hosts}
+    wait_for(lambda: names <= set(Store(out).read(TRIALS, ["host"])["host"].to_pylist()))
+
+
+def assert_same_rows(out, inline, tables=("searches", "shards", "trials", "episodes")):
     """Also as plain readers see the files, which shows any row that is there twice."""
     results = plansweep.load(out)
     for table in tables:
         theirs, ours = (without_circumstances(side[table]) for side in (inline, results))
-        if "seed" in theirs:
-            theirs = theirs[theirs["seed"] < seeds].reset_index(drop=True)
         assert len(pd.read_parquet(f"{out}/{table}")) == len(theirs) > 0
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
     return results
 
 
-def assert_same_sweep(out, inline, seeds=SEEDS):
-    return assert_same_rows(out, inline, ("trials", "episodes"), seeds)
+def assert_same_sweep(out, inline):
+    return assert_same_rows(out, inline, ("trials", "episodes"))

@@ -3,32 +3,31 @@
 import contextlib
 import random
 import shutil
-import signal
 import time
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 import plansweep
-from plansweep.platform.store import Store
 from plansweep.sweeps.schemas import TRIALS
 
 import study
 from lab import TOKEN, RayCluster, assert_refused, finished, inner
 from study import (
-    MOST_SEEDS,
     RUN,
     SEEDS,
     SWEEP,
     assert_same_rows,
     assert_same_sweep,
+    held_back,
     stored,
     wait_for_more,
+    wait_for_trials_from,
 )
 from support import wait_for
 
-BUSY = "PlansweepActor.run"
 # Ray gives a silent node up after about ten seconds, not a minute.
 IMPATIENT = {"RAY_health_check_period_ms": "1000", "RAY_health_check_timeout_ms": "2000"}
 
@@ -60,25 +59,15 @@ def hosts(rows):
     return set(rows["host"])
 
 
-@contextlib.contextmanager
-def held_back(cluster):
-    """Trials crawl on the present nodes, so that the sweep cannot end before a late one joins."""
-    signs = [node.disk / "hold" for node in cluster.nodes]
-    for sign in signs:
-        sign.touch()
-    try:
-        yield
-    finally:
-        for sign in signs:
-            sign.unlink(missing_ok=True)
-
-
-def wait_for_a_trial_from(node, out):
-    wait_for(lambda: node.name in Store(out).read(TRIALS, ["host"])["host"].to_pylist())
+def busy_actor(node):
+    return wait_for(lambda: node.processes("PlansweepActor.run"))[0]
 
 
 def test_three_nodes_give_the_rows_of_one_process(cluster, out, inline):
-    printed = finished(start(cluster, *RUN))
+    with held_back(cluster.nodes):
+        driver = start(cluster, *RUN)
+        wait_for_trials_from(cluster.nodes, out)
+    printed = finished(driver)
     results = assert_same_rows(out, inline)
     assert hosts(results.shards) == hosts(results.trials) == {node.name for node in cluster.nodes}
     assert results.runs[["cluster", "workers"]].values.tolist() == [["ray", 3]]
@@ -107,36 +96,36 @@ def test_a_cluster_that_cannot_be_used_is_one_clear_error(cluster, lab, out):
 
 
 def test_an_actor_is_killed_in_the_search_and_another_in_the_sweep(cluster, out, inline):
-    driver = start(cluster, *RUN)
-    for table, node, number in ("shards", 1, signal.SIGKILL), ("trials", 2, signal.SIGTERM):
-        wait_for_more(out, table)
-        (actor,) = wait_for(lambda: cluster.nodes[node].processes(BUSY))  # noqa: B023
-        actor.send_signal(number)
+    with held_back(cluster.nodes):
+        driver = start(cluster, *RUN)
+        busy_actor(cluster.nodes[1]).kill()
+        wait_for_more(out, [TRIALS])
+        busy_actor(cluster.nodes[2]).terminate()
     finished(driver)
     assert_same_rows(out, inline)
 
 
 def test_a_node_is_killed_and_another_is_added(cluster, out, inline):
-    with held_back(cluster):
-        driver, victim = start(cluster, *RUN, f"seeds={3 * SEEDS}"), cluster.nodes[1]
-        wait_for_more(out, "shards")
-        wait_for(lambda: victim.processes(BUSY))
+    with held_back(cluster.nodes):
+        driver, victim = start(cluster, *RUN), cluster.nodes[1]
+        wait_for_more(out)
+        busy_actor(victim)
         cluster.lose(victim)
         (newcomer,) = cluster.grow(1)
-        wait_for_a_trial_from(newcomer, out)
+        wait_for_trials_from([newcomer], out)
     finished(driver)
-    assert newcomer.name in hosts(assert_same_rows(out, inline, seeds=3 * SEEDS).trials)
+    assert newcomer.name in hosts(assert_same_rows(out, inline).trials)
 
 
 def test_a_node_is_cut_off_and_restored(cluster, lab, out, inline):
-    with held_back(cluster):
+    with held_back(cluster.nodes):
         driver, victim = start(cluster, *RUN), cluster.nodes[1]
-        wait_for_more(out, "shards")
-        wait_for(lambda: victim.processes(BUSY))
+        wait_for_more(out)
+        busy_actor(victim)
         lab.cut_off(victim)
         time.sleep(3)
         lab.plug_in(victim)
-        wait_for_a_trial_from(victim, out)
+        wait_for_trials_from([victim], out)
     finished(driver)
     assert victim.name in hosts(assert_same_rows(out, inline).trials)
 
@@ -144,47 +133,50 @@ def test_a_node_is_cut_off_and_restored(cluster, lab, out, inline):
 def test_a_frozen_node_does_not_hold_up_the_end_of_a_search(cluster, out, inline):
     """Ray never gives this worker up, since its node still answers."""
     driver = start(cluster, *RUN, "solver=efe")
-    (actor,) = wait_for(lambda: cluster.nodes[1].processes(BUSY))
+    actor = busy_actor(cluster.nodes[1])
     actor.suspend()
     finished(driver)
-    actor.kill()
+    with contextlib.suppress(psutil.NoSuchProcess):
+        actor.kill()
     assert_same_rows(out, inline, ("searches", "shards"))
 
 
 def test_the_driver_is_killed_at_20_random_moments(cluster, out, inline):
     """Most of a short life is start-up, so one moment in four is counted from a first commit."""
     rng, counts = random.Random(0), []
-    for moment in range(20):
-        # The last lives leave the search out, so that they reach the sweep.
-        run, table = (RUN, "shards") if moment < 8 else (SWEEP, "trials")
-        driver = start(cluster, *run, f"seeds={MOST_SEEDS}")
-        process, working = inner(driver), moment % 4 == 1
-        if working:
-            wait_for_more(out, table, stored(out, table))
-        time.sleep(rng.uniform(0, 1.1 if working else 2.5))
-        process.kill()
-        driver.wait()
-        if (out / "plansweep.json").exists():
-            results = plansweep.load(out)
-            assert len(results.episodes) == 5 * len(results.trials)
-            counts.append(len(results.shards) + len(results.trials))
+    with held_back(cluster.nodes):
+        for moment in range(20):
+            before = stored(out)
+            # The last lives leave the search out, so that they reach the sweep.
+            driver = start(cluster, *(RUN if moment < 8 else SWEEP))
+            process, working = inner(driver), moment % 4 == 1
+            if working:
+                wait_for_more(out, than=before)
+            time.sleep(rng.uniform(0, 1.1 if working else 2.5))
+            process.kill()
+            driver.wait()
+            if (out / "plansweep.json").exists():
+                results = plansweep.load(out)
+                assert len(results.episodes) == 5 * len(results.trials)
+                counts.append(len(results.shards) + len(results.trials))
     assert counts == sorted(counts)
     assert len(set(counts)) >= 5
-    finished(start(cluster, *RUN, f"seeds={MOST_SEEDS}"))
-    assert_same_rows(out, inline, seeds=MOST_SEEDS)
+    finished(start(cluster, *RUN))
+    assert_same_rows(out, inline)
 
 
 def test_a_full_disk_stops_the_run_and_it_resumes(cluster, out, inline):
     head = cluster.head
     head.run("sh", "-c", "mkdir small && mount -t tmpfs -o size=4m none small")
     small = Path(f"/proc/{head.init.pid}/root/mnt/small")
-    driver = start(cluster, *RUN, "out=small/results")
-    wait_for_more(small / "results", "trials")
-    # Again and again, since a file that is replaced gives its room back.
-    while driver.poll() is None:
-        with contextlib.suppress(OSError), (small / "filler").open("ab", buffering=0) as filler:
-            filler.write(bytes(2**22))
-        time.sleep(0.05)
+    with held_back(cluster.nodes):
+        driver = start(cluster, *RUN, "out=small/results")
+        wait_for_more(small / "results", [TRIALS])
+        # Again and again, since a file that is replaced gives its room back.
+        while driver.poll() is None:
+            with contextlib.suppress(OSError), (small / "filler").open("ab", buffering=0) as filler:
+                filler.write(bytes(2**22))
+            time.sleep(0.05)
     printed = finished(driver, 1)
     assert "Cannot write to /mnt/small/results: No space left on device." in printed
     assert "Traceback" not in printed
@@ -210,15 +202,16 @@ def test_two_drivers_share_a_folder_and_a_truncated_file_is_recomputed(cluster, 
 
 
 def test_the_head_is_killed_and_the_run_resumes_on_a_new_cluster(cluster, lab, out, inline):
-    driver = start(cluster, *RUN)
-    wait_for_more(out, "shards")
-    for node in list(cluster.nodes):
-        cluster.lose(node)
+    with held_back(cluster.nodes):
+        driver = start(cluster, *RUN)
+        wait_for_more(out)
+        for node in list(cluster.nodes):
+            cluster.lose(node)
     driver.wait()
-    before = stored(out, "shards")
+    before = stored(out)
 
     new = RayCluster(lab, 3)
     study.install(new.head.disk)
     out = out.rename(new.head.disk / "results")
-    assert f"{before} stored" in finished(start(new, *RUN))
+    assert f" {before} stored" in finished(start(new, *RUN))
     assert_same_rows(out, inline)

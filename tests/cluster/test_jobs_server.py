@@ -29,12 +29,14 @@ def submit(laptop, cluster, *arguments, port=8265, **environment):
 
 
 def test_a_job_is_followed_and_its_results_load(cluster, laptop, inline):
-    printed = finished(submit(laptop, cluster, "--", *RUN, RAY_ADDRESS="http://127.0.0.1:1"))
+    with study.held_back(cluster.nodes):
+        client = submit(laptop, cluster, "--", *RUN, RAY_ADDRESS="http://127.0.0.1:1")
+        study.wait_for_trials_from(cluster.nodes, cluster.head.disk / "results")
+    printed = finished(client)
     assert re.search(r"^Submitted job raysubmit_\w+$", printed, re.MULTILINE)
     assert "Results will be in /mnt/results, on the cluster's head node" in printed
     assert "PROVED" in printed
     results = assert_same_rows(cluster.head.disk / "results", inline)
-    assert set(results.trials["host"]) == {node.name for node in cluster.nodes}
     assert results.runs["command"][0].startswith("plansweep submit ray --address")
     assert TOKEN not in printed + results.runs["command"][0]
 
@@ -44,7 +46,7 @@ def test_a_job_detaches_and_a_failed_one_says_why(cluster, laptop):
     failing = submit(laptop, cluster, "--", "cluster.gpu=true", "out=gpu")
     assert "To follow it: ray job logs --follow" in finished(detached)
     assert "JAX finds no GPU on node1" in finished(failing, 1)
-    wait_for(lambda: study.stored(cluster.head.disk / "a b; c", "trials") == 2)
+    wait_for(lambda: study.stored(cluster.head.disk / "a b; c") == 2)
 
 
 def test_mistakes_are_caught_before_a_job_is_made(cluster, laptop):

@@ -31,9 +31,10 @@ def test_the_embedded_ray_listens_on_loopback_and_contacts_nothing_else(host):
     host.environment = {name: host.environment[name] for name in kept}
     calls = "trace=bind,connect,sendto,sendmsg,sendmmsg"
     trace = ["strace", "--follow-forks", "--seccomp-bpf", "-e", calls, "-s0", "-o", "calls"]
-    driver = host.start(*trace, *RUN, *SWEEP, "cluster.workers=2")
-    study.wait_for_more(host.disk / "results", "trials")
-    sockets = host.run("ss", "--all", "--tcp", "--udp", "--numeric", "--no-header").splitlines()
+    with study.held_back([host]):
+        driver = host.start(*trace, *RUN, *SWEEP, "cluster.workers=2")
+        study.wait_for_more(host.disk / "results")
+        sockets = host.run("ss", "--all", "--tcp", "--udp", "--numeric", "--no-header").splitlines()
     finished(driver)
 
     listening = [line.split()[4] for line in sockets if line.split()[1] in ("LISTEN", "UNCONN")]
@@ -59,9 +60,11 @@ def test_a_run_on_s3_is_killed_and_resumed(lab, host, inline):
     host.run("python", "-c", f"{opened}&allow_bucket_creation=true'); s3.create_dir('lab')")
     out = f"s3://lab/week?{options}"
 
-    driver = host.start(*RUN, *SWEEP, "cluster.workers=1", f"out={out}")
-    wait_for(lambda: re.search(r"POST /lab/week/trials/\w+\.parquet\?uploadId", moto.printed()))
-    inner(driver).kill()
+    committed = re.compile(r"POST /lab/week/trials/\w+\.parquet\?uploadId")
+    with study.held_back([host]):
+        driver = host.start(*RUN, *SWEEP, "cluster.workers=1", f"out={out}")
+        wait_for(lambda: committed.search(moto.printed()))
+        inner(driver).kill()
     endpoint = {"AWS_ENDPOINT_URL": f"http://{server.address}:9000"}
     printed = host.run(*RUN, *SWEEP, "cluster.workers=2", "out=s3://lab/week", **endpoint)
     assert re.search(r"Trials: [1-9]\d* to do, [1-9]\d* stored", printed)

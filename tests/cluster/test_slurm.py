@@ -6,7 +6,7 @@ import re
 import pytest
 
 import study
-from study import RUN, SEEDS, SWEEP, assert_same_rows, assert_same_sweep, stored, wait_for_more
+from study import RUN, SWEEP, assert_same_rows, assert_same_sweep, held_back, stored, wait_for_more
 from support import wait_for
 
 PROGRAMS = ("ps", "munged", "sbatch", "slurmctld", "slurmd")
@@ -89,22 +89,23 @@ def slurm(lab):
 def test_two_jobs_at_once_keep_to_themselves(slurm, inline):
     """One is cancelled, and the other must not notice."""
     odd = 'it\'s $(touch oops) `touch oops` "a" #b'
-    kept = slurm.job("--job-name", "a #b $c", "--", *RUN, f"out={odd}")
-    cancelled = slurm.job("--", *SWEEP, "seeds=100000", "out=other")
-    wait_for_more(slurm.work / "other", "trials")
-    wait_for_more(slurm.work / odd, "shards")
-    heads = slurm.login.processes("gcs_server --log_dir")
-    tokens = {head.environ()["RAY_AUTH_TOKEN"] for head in heads}
-    commands = "".join(node.run("ps", "-e", "-ww", "-o", "args") for node in slurm.nodes)
+    with held_back(slurm.nodes):
+        kept = slurm.job("--job-name", "a #b $c", "--", *RUN, f"out={odd}")
+        cancelled = slurm.job("--", *SWEEP, "out=other")
+        wait_for_more(slurm.work / "other")
+        study.wait_for_trials_from(slurm.nodes, slurm.work / odd)
+        heads = slurm.login.processes("gcs_server --log_dir")
+        tokens = {head.environ()["RAY_AUTH_TOKEN"] for head in heads}
+        commands = "".join(node.run("ps", "-e", "-ww", "-o", "args") for node in slurm.nodes)
+        assert slurm.run("squeue", "-h", "-j", kept, "-o", "%j") == "a #b $c\n"
+        slurm.run("scancel", cancelled)
+        slurm.wait(cancelled, "CANCELLED")
     assert len(tokens - {slurm.login.environment["RAY_AUTH_TOKEN"]}) == 2
     assert "dashboard.py" not in commands
-    assert slurm.run("squeue", "-h", "-j", kept, "-o", "%j") == "a #b $c\n"
 
-    slurm.run("scancel", cancelled)
     slurm.wait(kept, "COMPLETED")
-    slurm.wait(cancelled, "CANCELLED")
     assert "Stopped. What had finished" in slurm.log(cancelled)
-    assert set(assert_same_rows(slurm.work / odd, inline).trials["host"]) == {"node1", "node2"}
+    assert_same_rows(slurm.work / odd, inline)
     written = [slurm.log(kept), (slurm.work / f"slurm-{kept}.sh").read_text(), commands]
     assert not any(token in text for token in tokens for text in written)
     assert not (slurm.work / "oops").exists()
@@ -112,16 +113,17 @@ def test_two_jobs_at_once_keep_to_themselves(slurm, inline):
 
 
 def test_a_job_resumes_after_a_warning_signal_and_after_preemption(slurm, inline):
-    job, out = slurm.job("--", *SWEEP, f"seeds={2 * SEEDS}"), slurm.work / "results"
     urgent = ["sbatch", "--partition=high", "--nodes=2", "--exclusive", "--wrap=true"]
-    for blow in ["scancel", "--batch", "--signal=USR1", job], urgent:
-        wait_for_more(out, "trials", stored(out, "trials"))
-        slurm.run(*blow)
-        slurm.wait(job, "PENDING")
+    with held_back(slurm.nodes):
+        job, out = slurm.job("--", *SWEEP), slurm.work / "results"
+        for blow in ["scancel", "--batch", "--signal=USR1", job], urgent:
+            wait_for_more(out, than=stored(out))
+            slurm.run(*blow)
+            slurm.wait(job, "PENDING")
     slurm.wait(job, "COMPLETED")
     assert slurm.facts(job)["Restarts"] == "2"
-    assert slurm.log(job).count("Stopped. What had finished") == 2
-    assert assert_same_sweep(out, inline, seeds=2 * SEEDS).trials["run_id"].nunique() == 3
+    assert slurm.log(job).count("Stopped. What had finished") == 2, slurm.log(job)
+    assert assert_same_sweep(out, inline).trials["run_id"].nunique() == 3
     wait_for(lambda: not slurm.rays(), 20)
 
 
