@@ -1,4 +1,4 @@
-"""End a command on one Ctrl-C or SIGTERM, whatever its main thread is doing.
+"""Stop in good order on one Ctrl-C or SIGTERM, whatever the main thread is doing.
 
 Python runs a signal's handler only between instructions of the main thread, which may be deep in
 native code. And it discards the handler's exception if that lands in a destructor or a callback.
@@ -32,7 +32,7 @@ def prompt_interrupts(exit_status: int) -> Iterator[None]:
         nonlocal stopping
         if number == _REMINDER and not asked:
             return
-        stopping = stopping or _handling_interrupt()
+        stopping = stopping or stems_from_interrupt(sys.exception())
         # A batch system and its script may both send SIGTERM, and the second must not cut in.
         if number == signal.SIGINT or not stopping:
             raise KeyboardInterrupt
@@ -76,9 +76,23 @@ def prompt_interrupts(exit_status: int) -> Iterator[None]:
         inbox.close()
 
 
-def _handling_interrupt() -> bool:
-    """Whether the code that a signal has paused is cleaning up after a `KeyboardInterrupt`."""
-    error = sys.exception()
+def stems_from_interrupt(error: BaseException | None) -> bool:
+    """Whether this is a `KeyboardInterrupt`, or was raised while one was on its way out."""
     while error is not None and not isinstance(error, KeyboardInterrupt):
         error = error.__context__
     return error is not None
+
+
+@contextmanager
+def ctrl_c_deferred() -> Iterator[None]:
+    """For work that must not be left half done. A second Ctrl-C does not wait."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, handler))
+    try:
+        yield
+    finally:
+        if signal.signal(signal.SIGINT, handler) is handler:
+            signal.raise_signal(signal.SIGINT)

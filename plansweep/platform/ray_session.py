@@ -12,6 +12,7 @@ import ray
 from ray._private import node, ray_constants, utils
 
 from plansweep.errors import InputError
+from plansweep.platform.interrupts import ctrl_c_deferred
 
 
 def require_no_session() -> None:
@@ -30,8 +31,10 @@ def ray_session(**options: Any) -> Iterator[None]:
         stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
         # Ray would colour what workers print, even in a log file.
         stack.enter_context(patch.dict(os.environ, RAY_COLOR_PREFIX="0"))
-        stack.callback(ray.shutdown)
+        stack.callback(ctrl_c_deferred()(ray.shutdown))
         with (
+            # Left half connected, this process would abort when it next used Ray.
+            ctrl_c_deferred(),
             # Ray would take SIGTERM over, in Python and in C++, and never give it back.
             patch.object(utils, "set_sigterm_handler"),
             patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol, TypeAlias
 
+from plansweep.platform.interrupts import stems_from_interrupt
 from plansweep.platform.tables import ERROR, OK, Row, Table
 from plansweep.platform.watch import WATCH
 
@@ -78,7 +79,10 @@ class Worker:
     def _run_unit(self, job: Job, unit: int) -> Row:
         try:
             return job.blank_row(unit) | self._prepared(job)(unit) | {"status": OK}
-        except (Exception, SystemExit):
+        except (Exception, SystemExit) as error:
+            # Numba can turn a Ctrl-C that arrives during a kernel into a SystemError.
+            if stems_from_interrupt(error):
+                raise KeyboardInterrupt from None
             return failure_row(job, unit, traceback.format_exc())
 
 

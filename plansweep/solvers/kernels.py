@@ -46,7 +46,10 @@ def _cache() -> tuple[Path, FileLock] | None:
 
 
 def kernel(function: Function, **options: Any) -> Function:
-    """Compile a function that Python calls. Floating-point operations keep their written order."""
+    """Compile a function that Python calls. Floating-point operations keep their written order.
+
+    It must not return arrays in a tuple: Numba can crash on those if Ctrl-C came during the call.
+    """
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if numba.config.DISABLE_JIT or (found := _cache()) is None:  # type: ignore[attr-defined]
         return dispatcher

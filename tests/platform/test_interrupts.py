@@ -1,9 +1,19 @@
 """One signal stops a command in good order, wherever Python happens to be."""
 
+import ctypes
+import signal
 import subprocess
 import sys
+from dataclasses import dataclass
 
+import numba
+import numpy as np
 import pytest
+
+from plansweep.platform.interrupts import ctrl_c_deferred
+from plansweep.platform.worker import Worker
+
+from toy_jobs import Squares
 
 PROGRAM = """
 import contextlib, signal, sys, time
@@ -62,3 +72,44 @@ def test_a_signal_is_never_lost(where, name):
 def test_only_a_second_ctrl_c_cuts_the_tidying_short():
     assert printed("send", "SIGTERM", again="send()") == ["tidied", "interrupted"]
     assert printed("send", "SIGINT", again="send()") == ["interrupted"]
+
+
+@pytest.fixture
+def ctrl_c_heeded():
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("presses", [1, 2])
+def test_a_deferred_ctrl_c_comes_at_the_end_or_with_the_second(ctrl_c_heeded, presses):
+    survived = []
+
+    @ctrl_c_deferred()
+    def work():
+        for press in range(presses):
+            signal.raise_signal(signal.SIGINT)
+            survived.append(press)
+
+    with pytest.raises(KeyboardInterrupt):
+        work()
+    assert survived == [0]
+
+
+@dataclass(frozen=True)
+class Interrupted(Squares):
+    def square(self, unit):
+        send = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(("raise", ctypes.CDLL(None)))
+
+        @numba.njit
+        def kernel(number, array):
+            send(number)
+            return array
+
+        kernel(int(signal.SIGINT), np.zeros(1))
+        return super().square(unit)
+
+
+def test_ctrl_c_during_a_kernel_is_no_failure_of_its_unit(ctrl_c_heeded):
+    with pytest.raises(KeyboardInterrupt):
+        Worker().run([(Interrupted("a", range(1)), [0])])

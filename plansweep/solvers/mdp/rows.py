@@ -147,10 +147,15 @@ def backups(rows: Rows, gamma: float, values: Floats) -> Floats:
     return q
 
 
-@kernel
 def first_best(rows: Rows, q: Floats, tie: float) -> tuple[Any, Floats]:
     """For each state, its first row within `tie` of the best, and the best."""
     chosen, best = np.empty(len(rows.first) - 1, np.int32), np.empty(len(rows.first) - 1)
+    _fill_first_best(rows, q, tie, chosen, best)
+    return chosen, best
+
+
+@kernel
+def _fill_first_best(rows: Rows, q: Floats, tie: float, chosen: Any, best: Floats) -> None:
     for state in range(len(best)):
         begin, end = np.uint64(rows.first[state]), np.uint64(rows.first[state + 1])
         top, behind, passed = -np.inf, True, 0
@@ -160,4 +165,3 @@ def first_best(rows: Rows, q: Floats, tie: float) -> tuple[Any, Floats]:
             behind &= q[row] < top - tie
             passed += behind
         chosen[state], best[state] = rows.first[state] + passed, top
-    return chosen, best
