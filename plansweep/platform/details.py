@@ -31,7 +31,8 @@ def _runs(name: str, rows: list[Row]) -> Iterator[list[Row]]:
     """Neighbouring rows whose details have one type, and stay in the cache while they are split."""
     owning = (row for row in rows if name in row[DETAILS])
     for _, group in groupby(owning, lambda row: row[DETAILS][name].dtype):
-        run, size = [], 0
+        run: list[Row] = []
+        size = 0
         for row in group:
             if size > _RUN_BYTES:
                 yield run
