@@ -12,7 +12,7 @@ from typing import NoReturn
 from plansweep.arguments import add_command, add_config_dir, check_parser, run_parser
 from plansweep.dashboards import commands as dashboard_commands
 from plansweep.errors import ClusterError, InputError, StoreError
-from plansweep.platform.interrupts import prompt_interrupts
+from plansweep.platform.interrupts import prompt_interrupts, stems_from_interrupt
 from plansweep.sweeps import submit_command
 
 EXIT_FAILED, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
@@ -41,7 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ClusterError, InputError, StoreError) as error:
         print(f"plansweep: {error}", file=sys.stderr)
         return EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILED
-    except KeyboardInterrupt:
+    except BaseException as error:
+        # A library that is interrupted may fail as it tidies up.
+        if not stems_from_interrupt(error):
+            raise
         return EXIT_INTERRUPTED
 
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import numba
 import numpy as np
@@ -113,3 +114,16 @@ class Interrupted(Squares):
 def test_ctrl_c_during_a_kernel_is_no_failure_of_its_unit(ctrl_c_heeded):
     with pytest.raises(KeyboardInterrupt):
         Worker().run([(Interrupted("a", range(1)), [0])])
+
+
+def test_an_error_while_tidying_up_after_ctrl_c_is_still_an_interrupt(cli):
+    def untidy(*_):
+        try:
+            raise KeyboardInterrupt
+        finally:
+            raise AttributeError
+
+    with patch("plansweep.sweeps.launch.launch", untidy):
+        assert cli("run") == (130, "")
+    with patch("plansweep.sweeps.launch.launch", None), pytest.raises(TypeError):
+        cli("run")
