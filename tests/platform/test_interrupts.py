@@ -57,9 +57,7 @@ except KeyboardInterrupt:
 
 def printed(where, name, again="pass"):
     program = PROGRAM.format(where=where, name=name, again=again)
-    # A shell has its background jobs ignore Ctrl-C.
-    heed = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    done = subprocess.run([sys.executable, "-c", heed + program], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.split()
 
@@ -75,15 +73,8 @@ def test_only_a_second_ctrl_c_cuts_the_tidying_short():
     assert printed("send", "SIGINT", again="send()") == ["interrupted"]
 
 
-@pytest.fixture
-def ctrl_c_heeded():
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
-
-
 @pytest.mark.parametrize("presses", [1, 2])
-def test_a_deferred_ctrl_c_comes_at_the_end_or_with_the_second(ctrl_c_heeded, presses):
+def test_a_deferred_ctrl_c_comes_at_the_end_or_with_the_second(presses):
     survived = []
 
     @ctrl_c_deferred()
@@ -95,6 +86,7 @@ def test_a_deferred_ctrl_c_comes_at_the_end_or_with_the_second(ctrl_c_heeded, pr
     with pytest.raises(KeyboardInterrupt):
         work()
     assert survived == [0]
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 @dataclass(frozen=True)
@@ -111,7 +103,7 @@ class Interrupted(Squares):
         return super().square(unit)
 
 
-def test_ctrl_c_during_a_kernel_is_no_failure_of_its_unit(ctrl_c_heeded):
+def test_ctrl_c_during_a_kernel_is_no_failure_of_its_unit():
     with pytest.raises(KeyboardInterrupt):
         Worker().run([(Interrupted("a", range(1)), [0])])
 
