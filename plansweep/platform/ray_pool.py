@@ -57,6 +57,8 @@ class RayPool:
         # The members that hold no batch, and those that hold one, as ordered sets.
         self._with_load: tuple[dict[_Member, None], ...] = {}, {}
         self._answers: SimpleQueue[tuple[Handler, Future[Any]]] = SimpleQueue()
+        # The ids of batches whose worker has died, until its note says which unit was to blame.
+        self._unexplained: set[int] = set()
         self._calls = itertools.count()
         self.size = self._starting = self._failed_starts = 0
 
@@ -72,6 +74,8 @@ class RayPool:
         return self._send(next(iter(self._with_load[0] or self._with_load[1])), batch, seconds)
 
     def submit_copy(self, batch: Batch, seconds: float, avoid: Set[str]) -> str | None:
+        if id(batch) in self._unexplained:
+            return None
         member = next((idle for idle in self._with_load[0] if idle.place.node not in avoid), None)
         return None if member is None else self._send(member, batch, seconds)
 
@@ -138,10 +142,16 @@ class RayPool:
         if error is None:
             return Reply(batch, answer.result())
         there = NodeAffinitySchedulingStrategy(member.place.node, soft=False)
-        self._await(
-            self._read_note.options(scheduling_strategy=there).remote(member.place.note),
-            lambda note: Reply(batch, [], self._loss(call, sent, error, note)),
-        )
+        # A worker that is only out of reach may keep its note waiting, and so can still be raced.
+        if not isinstance(error, exceptions.ActorUnavailableError):
+            self._unexplained.add(id(batch))
+
+        def explain(note: Future[Note]) -> Reply:
+            self._unexplained.discard(id(batch))
+            return Reply(batch, [], self._loss(call, sent, error, note))
+
+        read_there = self._read_note.options(scheduling_strategy=there)
+        self._await(read_there.remote(member.place.note), explain)
         return None
 
     def _loss(self, call: int, sent: float, error: BaseException, answer: Future[Note]) -> Loss:

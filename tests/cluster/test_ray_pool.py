@@ -15,6 +15,7 @@ from plansweep.platform.actor import Setup
 from plansweep.platform.embedded_ray import embedded_ray
 from plansweep.platform.parcels import Parcel
 from plansweep.platform.ray_pool import ray_pool
+from plansweep.platform.watch import Note
 from plansweep.platform.work import Work
 
 from toy_jobs import Squares, run_on
@@ -54,6 +55,18 @@ def test_faulty_units_fail_alone():
     assert "Segmentation fault" in failed[18]["error"]
     assert 'toy_jobs.py", line' in failed[60]["error"]
     assert failed[60]["error"].endswith("It ran past the time limit of 2 s.")
+
+
+def test_a_batch_is_not_raced_while_its_dead_workers_note_is_read(monkeypatch):
+    def slowly(path):
+        time.sleep(3)
+        return Note.read(path)
+
+    monkeypatch.setattr("plansweep.platform.ray_pool._read_note", slowly)
+    job = Squares("a", range(2), hangs=(1,), log=Path.cwd())
+    with pool(1, time_limit=2) as workers:
+        rows = run_on(workers, Work(job, set()))
+    assert ([row["status"] for row in rows], job.starts(1)) == (["ok", "timeout"], 1)
 
 
 @dataclass(frozen=True)
