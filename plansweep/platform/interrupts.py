@@ -25,24 +25,27 @@ _MESSAGE = b"\nStopped. What had finished is stored, and the same command resume
 
 @contextmanager
 def prompt_interrupts(exit_status: int) -> Iterator[None]:
-    """Raise `KeyboardInterrupt` on those signals until it takes hold or, failing that, exit."""
-    asked = stopping = False
+    """From either signal on, raise `KeyboardInterrupt` whenever none is being handled.
+
+    Exits instead if the main thread is not seen tidying up for a few seconds.
+    """
+    asked, deadline = False, 0.0
 
     def interrupt(number: int, _: object) -> None:
-        nonlocal stopping
-        if number == _REMINDER and not asked:
+        nonlocal deadline
+        if ended.is_set() or (number == _REMINDER and not asked):
             return
-        stopping = stopping or stems_from_interrupt(sys.exception())
         # A batch system and its script may both send SIGTERM, and the second must not cut in.
-        if number == signal.SIGINT or not stopping:
+        if number == signal.SIGINT or not stems_from_interrupt(sys.exception()):
             raise KeyboardInterrupt
+        deadline = time.monotonic() + _GRACE_SECONDS
 
     def watch() -> None:
-        nonlocal asked
+        nonlocal asked, deadline
         while not asked and (number := inbox.recv(1)):
             asked = number[0] in heeded
         deadline = time.monotonic() + _GRACE_SECONDS
-        while not ended.wait(_REMIND_EVERY_SECONDS) and not stopping:
+        while not ended.wait(_REMIND_EVERY_SECONDS):
             if time.monotonic() > deadline:
                 os.write(2, _MESSAGE)
                 os._exit(exit_status)
@@ -65,7 +68,6 @@ def prompt_interrupts(exit_status: int) -> Iterator[None]:
     try:
         yield
     finally:
-        stopping = True
         ended.set()
         sys.unraisablehook = earlier_hook
         signal.set_wakeup_fd(earlier_descriptor)

@@ -122,7 +122,8 @@ def test_a_job_resumes_after_a_warning_signal_and_after_preemption(slurm, inline
             slurm.wait(job, "PENDING")
     slurm.wait(job, "COMPLETED")
     assert slurm.facts(job)["Restarts"] == "2"
-    assert slurm.log(job).count("Stopped. What had finished") == 2, slurm.log(job)
+    lives = slurm.log(job).split(" to do, ")[1:]
+    assert ["Stopped. What had finished" in life for life in lives] == [True, True, False], lives
     assert assert_same_sweep(out, inline).trials["run_id"].nunique() == 3
     wait_for(lambda: not slurm.rays(), 20)
 

@@ -17,8 +17,10 @@ from plansweep.platform.worker import Worker
 from toy_jobs import Squares
 
 PROGRAM = """
-import contextlib, signal, sys, time
-from plansweep.platform.interrupts import prompt_interrupts
+import contextlib, hashlib, signal, sys, time
+from plansweep.platform import interrupts
+
+interrupts._GRACE_SECONDS = 2
 
 def send():
     signal.raise_signal(signal.{name})
@@ -44,7 +46,7 @@ def tidy():
     print("tidied")
 
 try:
-    with prompt_interrupts(130):
+    with interrupts.prompt_interrupts(130):
         try:
             {where}()
             time.sleep(20)
@@ -55,10 +57,11 @@ except KeyboardInterrupt:
 """
 
 
-def printed(where, name, again="pass"):
+def printed(where, name, again="pass", status=0):
     program = PROGRAM.format(where=where, name=name, again=again)
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == status
+    assert "Stopped." in done.stderr if status else not done.stderr
     return done.stdout.split()
 
 
@@ -71,6 +74,12 @@ def test_a_signal_is_never_lost(where, name):
 def test_only_a_second_ctrl_c_cuts_the_tidying_short():
     assert printed("send", "SIGTERM", again="send()") == ["tidied", "interrupted"]
     assert printed("send", "SIGINT", again="send()") == ["interrupted"]
+
+
+def test_tidying_may_take_long_unless_it_is_stuck_in_native_code():
+    assert printed("send", "SIGTERM", again="time.sleep(2.5)") == ["tidied", "interrupted"]
+    stuck = "time.sleep(0.3); hashlib.pbkdf2_hmac('sha256', b'', b'', 10**8)"
+    assert printed("send", "SIGTERM", again=stuck, status=130) == []
 
 
 @pytest.mark.parametrize("presses", [1, 2])
