@@ -69,7 +69,7 @@ def spans_decades(values: ArrayLike) -> bool:
 
 def whole_axis(title: str, values: ArrayLike) -> Spec:
     """An axis of counts, without ticks between whole numbers."""
-    return axis(title, dtick=1) if np.ptp(values) <= 12 else axis(title)
+    return axis(title, dtick=1) if np.ptp(np.asarray(values)) <= 12 else axis(title)
 
 
 def thinned(count: int, noun: str, most: int = 1000) -> tuple[NDArray[Any], str]:

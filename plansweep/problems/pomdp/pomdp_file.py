@@ -77,7 +77,7 @@ def _probabilities(parsed: Parsed, keyword: str) -> "csr_array":
         row = f"`{keyword}` for action {parsed.actions.name(a)} and state {parsed.states.name(s)}"
         if (rank := entries.at(a, s, np.arange(n_columns))[1].max()) < 0:
             raise tokens.error(len(tokens.words), f"the file ends with no {row}")
-        raise tokens.error(rank, f"{row} sums to {sums[wrong.argmax()]:.10g}, not 1")
+        raise tokens.error(int(rank), f"{row} sums to {sums[wrong.argmax()]:.10g}, not 1")
     return sparse.csr_array((chance / sums[pair], (pair, column)), (len(sums), n_columns))
 
 
