@@ -78,11 +78,16 @@ def prompt_interrupts(exit_status: int) -> Iterator[None]:
         inbox.close()
 
 
-def stems_from_interrupt(error: BaseException | None) -> bool:
-    """Whether this is a `KeyboardInterrupt`, or was raised while one was on its way out."""
-    while error is not None and not isinstance(error, KeyboardInterrupt):
+def stems_from_interrupt(error: BaseException | None, since: BaseException | None = None) -> bool:
+    """Whether this is a `KeyboardInterrupt`, or was raised while one was on its way out.
+
+    `since` is an exception that was being handled already, and does not count.
+    """
+    while error is not None and error is not since:
+        if isinstance(error, KeyboardInterrupt):
+            return True
         error = error.__context__
-    return error is not None
+    return False
 
 
 @contextmanager

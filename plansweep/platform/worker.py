@@ -3,6 +3,7 @@
 import itertools
 import os
 import socket
+import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
@@ -77,11 +78,12 @@ class Worker:
         return results
 
     def _run_unit(self, job: Job, unit: int) -> Row:
+        callers = sys.exception()
         try:
             return job.blank_row(unit) | self._prepared(job)(unit) | {"status": OK}
         except (Exception, SystemExit) as error:
             # Numba can turn a Ctrl-C that arrives during a kernel into a SystemError.
-            if stems_from_interrupt(error):
+            if stems_from_interrupt(error, since=callers):
                 raise KeyboardInterrupt from None
             return failure_row(job, unit, traceback.format_exc())
 
