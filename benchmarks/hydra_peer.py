@@ -7,7 +7,7 @@ from contextlib import nullcontext
 import hydra
 from omegaconf import DictConfig
 
-from plansweep.platform.embedded_ray import embedded_ray
+from plansweep.platform.ray.embedded import embedded_ray
 
 
 @hydra.main("pkg://plansweep.conf", "config", version_base="1.3")

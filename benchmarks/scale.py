@@ -13,11 +13,10 @@ from unittest.mock import patch
 
 from benchmarks.harness import best_seconds, headline, run_sections, seconds, table
 from plansweep.platform import scheduler
-from plansweep.platform.actor import Setup
-from plansweep.platform.embedded_ray import embedded_ray
-from plansweep.platform.ray_pool import ray_pool
-from plansweep.platform.store import Store
-from plansweep.platform.tables import CONTEXT, DETAILS, Row
+from plansweep.platform.ray.actor import ActorSetup
+from plansweep.platform.ray.embedded import embedded_ray
+from plansweep.platform.ray.pool import ray_pool
+from plansweep.platform.store import CONTEXT, DETAILS, Row, Store
 from plansweep.platform.work import Work
 from plansweep.platform.worker import Worker
 from plansweep.sweeps.configs import Composer, config_loader
@@ -96,7 +95,7 @@ def drive(job: Replayed, workers: int, batch_seconds: float) -> Load:
     with (
         tempfile.TemporaryDirectory() as folder,
         embedded_ray(workers),
-        ray_pool(lambda: workers, Setup()) as pool,
+        ray_pool(lambda: workers, ActorSetup()) as pool,
     ):
         while pool.size < workers:
             pool.collect()

@@ -5,8 +5,7 @@ import re
 import pytest
 import yaml
 
-from plansweep.platform.provenance import RUNS
-from plansweep.platform.tables import Table
+from plansweep.platform.store import RUNS, Table
 from plansweep.problems.gaussian import read_efe_file
 from plansweep.sweeps import schemas
 from plansweep.sweeps.folders import PACKAGED

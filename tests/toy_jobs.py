@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from plansweep.platform.scheduler import Scheduler
-from plansweep.platform.tables import UNIT_COLUMNS, Table
+from plansweep.platform.store import UNIT_COLUMNS, Table
 
 SQUARES = Table(
     "squares",

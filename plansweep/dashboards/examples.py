@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row, Table
+from plansweep.platform.store import Row, Store, Table
 from plansweep.sweeps.schemas import PROBLEMS, TRIALS
 
 

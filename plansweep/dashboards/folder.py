@@ -16,9 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plansweep.dashboards.examples import Examples, row_finder
-from plansweep.platform.provenance import RUNS
-from plansweep.platform.store import Store
-from plansweep.platform.tables import OK, Row, Table
+from plansweep.platform.store import OK, RUNS, Row, Store, Table
 from plansweep.sweeps.cells import FILE_KEYS
 from plansweep.sweeps.job import stored_units
 from plansweep.sweeps.labels import facets, varying

@@ -11,7 +11,7 @@ from plansweep.dashboards import charts
 from plansweep.dashboards.blocks import sentences
 from plansweep.dashboards.charts import Spec
 from plansweep.dashboards.theme import INK
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row
 
 _WALL, _HAZARD, _GOAL, _UNLIKE = "#475063", "#EE7733", "#117733", "#1E88E5"
 _TERRAIN = [[0, "#ffffff"], [1, "#cdbf9f"]]

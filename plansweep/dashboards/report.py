@@ -48,7 +48,7 @@ def write_report(
         for extension, (_, write) in FORMATS.items():
             store.write_file(f"{TABLES}/{name}.{extension}", write(table).encode())
     store.write_file(REPORT, _page(scores, list(tables)).encode())
-    return store.folder.locate(REPORT)
+    return store.storage.locate(REPORT)
 
 
 def _page(scores: Scores, tables: list[str]) -> str:

@@ -15,7 +15,7 @@ from plansweep.dashboards.metrics import KINDS, METRICS, Metric
 from plansweep.dashboards.selection import Entry, entries_of, filtered, poolable
 from plansweep.dashboards.stats import Interval
 from plansweep.errors import InputError
-from plansweep.platform.tables import Row, Table
+from plansweep.platform.store import Row, Table
 
 # Pooled cells are averaged within each seed first, so a seed still counts once.
 _SEEDS = f"""

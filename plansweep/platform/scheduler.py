@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from plansweep.platform.pools import Loss, Pool, Reply
-from plansweep.platform.tables import TIMEOUT, Row
+from plansweep.platform.store import TIMEOUT, Row
 from plansweep.platform.work import Work
 from plansweep.platform.worker import BATCH_SECONDS, Batch, Job, failure_row
 

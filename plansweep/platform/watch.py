@@ -18,7 +18,7 @@ SETUP_SECONDS = 600.0
 _HEADING = b"%20d %20d\n"
 
 
-class Note(NamedTuple):
+class CrashNote(NamedTuple):
     """A dead worker's last batch, the unit that it was at, and its stack if it could write one."""
 
     call: int
@@ -26,7 +26,7 @@ class Note(NamedTuple):
     stack: str
 
     @classmethod
-    def read(cls, path: str) -> "Note":
+    def read(cls, path: str) -> "CrashNote":
         heading, _, stack = Path(path).read_text(errors="replace").partition("\n")
         call, position = map(int, heading.split())
         return cls(call, position, stack)

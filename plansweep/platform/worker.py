@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple, Protocol, TypeAlias
 
 from plansweep.platform.interrupts import stems_from_interrupt
-from plansweep.platform.tables import ERROR, OK, Row, Table
+from plansweep.platform.store import ERROR, OK, Row, Table
 from plansweep.platform.watch import WATCH
 
 BATCH_SECONDS = 0.25

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from plansweep.platform.tables import DETAILS, Row
+from plansweep.platform.store import DETAILS, Row
 from plansweep.problems.gaussian import EfeProblem
 from plansweep.solvers.efe.agents import Agent, OpenLoopAgent, path_row, run_trial
 from plansweep.sweeps.cells import Cell

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row, Store
 from plansweep.sweeps.trials_summary import Column, by_problem, mean_of, per, show_trials
 
 _COLUMNS: list[Column] = [

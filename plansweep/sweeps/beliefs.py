@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from plansweep.errors import InputError
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row, Store
 from plansweep.problems.checks import Floats, integer
 from plansweep.problems.pomdp import Pomdp
 from plansweep.solvers.pomdp import BayesFilter, entropy

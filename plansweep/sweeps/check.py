@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plansweep.digest import digest
-from plansweep.platform.tables import OK, Row
+from plansweep.platform.store import OK, Row
 from plansweep.platform.worker import Worker
 from plansweep.sweeps.configs import Config
 from plansweep.sweeps.labels import labels

@@ -14,7 +14,7 @@ from plansweep.problems.checks import flag, integer, number
 from plansweep.sweeps.worker_code import CodeCheck, UserCode
 
 if TYPE_CHECKING:
-    from plansweep.platform.attached_ray import AttachedRay
+    from plansweep.platform.ray.attached import AttachedRay
 
 MAX_WORKERS = 4096
 _MAX_TIME_LIMIT = 1e8
@@ -52,7 +52,7 @@ class Cluster:
 
     @cached_property
     def _attached(self) -> "AttachedRay":
-        from plansweep.platform.attached_ray import AttachedRay
+        from plansweep.platform.ray.attached import AttachedRay
 
         if self.address is None:
             raise InputError("cluster=ray needs cluster.address=HOST:PORT, the head's address.")
@@ -102,11 +102,11 @@ class Cluster:
             return
         import ray
 
-        from plansweep.platform.actor import Setup
-        from plansweep.platform.embedded_ray import embedded_ray
-        from plansweep.platform.ray_pool import ray_pool
+        from plansweep.platform.ray.actor import ActorSetup
+        from plansweep.platform.ray.embedded import embedded_ray
+        from plansweep.platform.ray.pool import ray_pool
 
-        setup = Setup(self.time_limit, self.gpu, check=CodeCheck.of(code, gpu=self.gpu))
+        setup = ActorSetup(self.time_limit, self.gpu, check=CodeCheck.of(code, gpu=self.gpu))
         if self.kind == "ray":
             setup = replace(setup, modules=code.files)
             with self._attached.joined(), ray_pool(lambda: self.size(units), setup) as pool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from plansweep.errors import InputError
-from plansweep.platform.tables import CONTEXT, DETAILS, Row
+from plansweep.platform.store import CONTEXT, DETAILS, Row
 from plansweep.problems.checks import flag
 from plansweep.problems.layout import layout_columns
 from plansweep.problems.mdp import FiniteMdp, ssp_from_mdp

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row, Store
 from plansweep.sweeps.schemas import PROBLEMS
 from plansweep.sweeps.terminal import say
 from plansweep.sweeps.trials_summary import by_problem, mean_of, per, show_trials, success

@@ -5,8 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row, Table
+from plansweep.platform.store import Row, Store, Table
 from plansweep.sweeps.cells import Cell
 from plansweep.sweeps.sources import Source
 

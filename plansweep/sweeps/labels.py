@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row
 from plansweep.sweeps.cells import canonical
 
 # The facet that holds the code version. One that holds a hash of a problem's content ends in `#`.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from plansweep.errors import InputError
-from plansweep.platform.tables import CONTEXT, DETAILS, Row
+from plansweep.platform.store import CONTEXT, DETAILS, Row
 from plansweep.problems.checks import flag
 from plansweep.problems.layout import layout_columns
 from plansweep.problems.pomdp import Pomdp

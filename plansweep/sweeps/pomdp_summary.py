@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row, Store
 from plansweep.sweeps.schemas import PROBLEMS
 from plansweep.sweeps.terminal import say
 from plansweep.sweeps.trials_summary import (

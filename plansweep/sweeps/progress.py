@@ -6,7 +6,7 @@ from typing import Self
 
 from rich import progress
 
-from plansweep.platform.tables import OK, Row
+from plansweep.platform.store import OK, Row
 from plansweep.platform.work import Work
 from plansweep.sweeps.job import SweepJob
 from plansweep.sweeps.terminal import console, duration, say

@@ -9,8 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from plansweep.errors import InputError
-from plansweep.platform.store import Store
-from plansweep.platform.tables import DETAILS, OK, Row
+from plansweep.platform.store import DETAILS, OK, Row, Store
 from plansweep.platform.worker import Worker
 from plansweep.sweeps.configs import Composer, Config, config_loader
 from plansweep.sweeps.plan import make_jobs

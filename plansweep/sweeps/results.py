@@ -15,9 +15,7 @@ import pyarrow.compute as pc
 
 from plansweep.arguments import run_parser
 from plansweep.errors import InputError
-from plansweep.platform.provenance import RUNS
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Table
+from plansweep.platform.store import RUNS, Store, Table
 from plansweep.problems.checks import Floats
 from plansweep.sweeps.labels import parameters
 from plansweep.sweeps.schemas import (

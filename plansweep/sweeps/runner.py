@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 
 from plansweep.errors import ClusterError, StoreError
 from plansweep.platform.pools import Pool
-from plansweep.platform.provenance import RUNS, run_row
 from plansweep.platform.scheduler import Scheduler
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row, Store, Writer
+from plansweep.platform.store.provenance import RUNS, run_row
 from plansweep.platform.work import Work, find_work
-from plansweep.platform.writer import Writer
 from plansweep.sweeps.cluster import Cluster
 from plansweep.sweeps.job import SweepJob
 from plansweep.sweeps.plan import KINDS, Plan

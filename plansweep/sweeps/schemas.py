@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from plansweep.platform.tables import UNIT_COLUMNS, Table
+from plansweep.platform.store import UNIT_COLUMNS, Table
 
 _TEXT, _INT, _FLOAT = pa.string(), pa.int64(), pa.float64()
 

@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from plansweep.digest import digest
 from plansweep.errors import IncompleteEnumerationError
-from plansweep.platform.store import Store
-from plansweep.platform.tables import OK, Row
+from plansweep.platform.store import OK, Row, Store
 from plansweep.problems.gaussian import EfeProblem
 from plansweep.problems.objective import StepProblem
 from plansweep.solvers.efe import EfeSettings

@@ -4,8 +4,7 @@ import math
 import shlex
 from collections.abc import Sequence
 
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row, Store
 from plansweep.sweeps.labels import labels
 from plansweep.sweeps.schemas import SEARCHES
 from plansweep.sweeps.terminal import say, show_table

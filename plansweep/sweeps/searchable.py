@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from plansweep.errors import InputError
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row
 from plansweep.problems.checks import Floats
 from plansweep.problems.gaussian import EfeProblem
 from plansweep.problems.objective import StepProblem

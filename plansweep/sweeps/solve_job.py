@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from plansweep.errors import InputError
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row
 from plansweep.problems.layout import layout_columns
 from plansweep.problems.mdp import FiniteMdp, mdp_from_ssp
 from plansweep.problems.ssp import PerSeed, SspModel

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow.compute as pc
 
-from plansweep.platform.store import Store
-from plansweep.platform.tables import OK, Row
+from plansweep.platform.store import OK, Row, Store
 from plansweep.sweeps.labels import labels
 from plansweep.sweeps.schemas import SOLUTIONS
 from plansweep.sweeps.terminal import say, show_table

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-from plansweep.platform.parcels import Parcel
+from plansweep.platform.ray.parcels import Parcel
 from plansweep.platform.watch import WATCH
 from plansweep.sweeps.cells import Part
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from plansweep.platform.store import Store
-from plansweep.platform.tables import OK, Row
+from plansweep.platform.store import OK, Row, Store
 from plansweep.sweeps.agent_summary import show_agents
 from plansweep.sweeps.episodes_summary import show_learners
 from plansweep.sweeps.job import stored_units, units_text

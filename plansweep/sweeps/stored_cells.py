@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from plansweep.errors import InputError
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row, Store
 from plansweep.sweeps.cells import FILE_KEYS
 from plansweep.sweeps.configs import Composer, quoted
 

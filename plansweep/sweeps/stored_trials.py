@@ -3,8 +3,7 @@
 import pyarrow.compute as pc
 
 from plansweep.errors import InputError
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row, Store
 from plansweep.sweeps.schemas import CELLS, TRIALS
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from plansweep.arguments import run_parser
 from plansweep.errors import InputError
-from plansweep.platform import slurm
-from plansweep.platform.remote_folder import refuse_secrets
+from plansweep.platform.slurm import script as slurm
+from plansweep.platform.store.remote_storage import refuse_secrets
 from plansweep.problems.checks import integer
 from plansweep.sweeps.launch import launch
 from plansweep.sweeps.plan import Plan
@@ -28,7 +28,7 @@ _PLAN, _CHECK = "plansweep-plan.pickle", "plansweep-check.json"
 def submit_to_ray(options: Namespace) -> bool:
     from ray import cloudpickle
 
-    from plansweep.platform.ray_jobs import JobsServer
+    from plansweep.platform.ray.jobs import JobsServer
 
     server = JobsServer(options.address)
 

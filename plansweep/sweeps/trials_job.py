@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from plansweep.errors import InputError
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row
 from plansweep.problems.checks import integer
 from plansweep.problems.splitmix import MAX_SEED
 from plansweep.solvers.counters import OUTCOMES

@@ -7,8 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow.compute as pc
 
-from plansweep.platform.store import Store
-from plansweep.platform.tables import OK, Row
+from plansweep.platform.store import OK, Row, Store
 from plansweep.sweeps.intervals import decimals_for, half_width
 from plansweep.sweeps.job import stored_units
 from plansweep.sweeps.labels import labels

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from plansweep.errors import IncompleteEnumerationError, InputError
-from plansweep.platform.store import Store
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row, Store
 from plansweep.solvers.enumeration import Shard
 from plansweep.sweeps.cells import Part
 from plansweep.sweeps.configs import Composer, config_loader

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from plansweep.digest import hash_bytes, source_digest
 from plansweep.errors import InputError
-from plansweep.platform.provenance import library_versions
+from plansweep.platform.store.provenance import library_versions
 from plansweep.sweeps.job import SweepJob
 from plansweep.sweeps.targets import resolve, user_files
 from plansweep.sweeps.user_modules import needed_modules

@@ -11,11 +11,11 @@ import numba
 import pytest
 
 from plansweep import InputError
-from plansweep.platform.actor import Setup
-from plansweep.platform.embedded_ray import embedded_ray
-from plansweep.platform.parcels import Parcel
-from plansweep.platform.ray_pool import ray_pool
-from plansweep.platform.watch import Note
+from plansweep.platform.ray.actor import ActorSetup
+from plansweep.platform.ray.embedded import embedded_ray
+from plansweep.platform.ray.parcels import Parcel
+from plansweep.platform.ray.pool import ray_pool
+from plansweep.platform.watch import CrashNote
 from plansweep.platform.work import Work
 
 from toy_jobs import Squares, run_on
@@ -24,7 +24,7 @@ from toy_jobs import Squares, run_on
 @contextmanager
 def pool(workers=2, **setup):
     gpus = workers if setup.get("gpu") else 0
-    with embedded_ray(workers, gpus), ray_pool(lambda: workers, Setup(**setup)) as started:
+    with embedded_ray(workers, gpus), ray_pool(lambda: workers, ActorSetup(**setup)) as started:
         yield started
 
 
@@ -60,9 +60,9 @@ def test_faulty_units_fail_alone():
 def test_a_batch_is_not_raced_while_its_dead_workers_note_is_read(monkeypatch):
     def slowly(path):
         time.sleep(3)
-        return Note.read(path)
+        return CrashNote.read(path)
 
-    monkeypatch.setattr("plansweep.platform.ray_pool._read_note", slowly)
+    monkeypatch.setattr("plansweep.platform.ray.pool._read_note", slowly)
     job = Squares("a", range(2), hangs=(1,), log=Path.cwd())
     with pool(1, time_limit=2) as workers:
         rows = run_on(workers, Work(job, set()))

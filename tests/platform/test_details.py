@@ -8,9 +8,8 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plansweep.platform import details
-from plansweep.platform.files import decoded, encoded
-from plansweep.platform.tables import DETAILS, Table
+from plansweep.platform.store import DETAILS, Table, details
+from plansweep.platform.store.files import decoded, encoded
 
 COLUMNS = {
     "name": pa.string(),

@@ -14,12 +14,10 @@ import pytest
 from pyarrow import fs
 
 import plansweep
-from plansweep.platform import store as store_module
-from plansweep.platform.folders import LocalFolder
-from plansweep.platform.provenance import RUNS
-from plansweep.platform.remote_folder import RemoteFolder
-from plansweep.platform.store import Store
-from plansweep.platform.tables import DETAILS, Table
+from plansweep.platform.store import DETAILS, RUNS, Store, Table
+from plansweep.platform.store import store as store_module
+from plansweep.platform.store.remote_storage import RemoteStorage
+from plansweep.platform.store.storage import LocalStorage
 from plansweep.sweeps.schemas import TABLES
 
 from support import DATA, without_circumstances
@@ -55,13 +53,13 @@ def dies_at(monkeypatch, folder, count, action):
     return False
 
 
-@pytest.mark.parametrize("kind", [LocalFolder, RemoteFolder])
+@pytest.mark.parametrize("kind", [LocalStorage, RemoteStorage])
 @pytest.mark.parametrize("earlier", [[], ["a"]])
 @pytest.mark.parametrize("count", range(3))
 def test_details_of_a_commit_that_died_halfway_are_never_seen(monkeypatch, kind, earlier, count):
-    if kind is RemoteFolder:
-        remote = RemoteFolder(fs.LocalFileSystem(), str(Path("out").absolute()), "out")
-        monkeypatch.setattr(store_module, "open_folder", lambda _: remote)
+    if kind is RemoteStorage:
+        remote = RemoteStorage(fs.LocalFileSystem(), str(Path("out").absolute()), "out")
+        monkeypatch.setattr(store_module, "open_storage", lambda _: remote)
     store = Store("out")
     store.create()
     store.commit(WALKS, list(map(walk, earlier)))
@@ -123,14 +121,14 @@ class BadSector(io.BytesIO):
 
 def test_a_file_that_cannot_be_read_is_not_taken_for_damaged(monkeypatch, cli):
     plansweep.run([*SWEEP, "seeds=1"])
-    usual = LocalFolder.open
+    usual = LocalStorage.open
 
     def failing(self, name):
         if name.startswith("trials"):
             return pa.PythonFile(BadSector(b"x" * 100), "r")
         return usual(self, name)
 
-    monkeypatch.setattr(LocalFolder, "open", failing)
+    monkeypatch.setattr(LocalStorage, "open", failing)
     status, printed = cli("run", *SWEEP, "seeds=1")
     assert (status, "Input/output error" in printed) == (1, True)
     assert not Path("results/damaged").exists()
@@ -141,7 +139,7 @@ def test_format_1_is_widened_by_a_run_and_a_crash_halfway_is_harmless(monkeypatc
     names = ("searches", "shards", "trials", "episodes", "problems", "solutions", "cells", "runs")
     before = {name: plansweep.load("results")[name] for name in names}
     for count in 0, 3, 9, 13:
-        assert dies_at(monkeypatch, LocalFolder, count, lambda: plansweep.run(SWEEP))
+        assert dies_at(monkeypatch, LocalStorage, count, lambda: plansweep.run(SWEEP))
         assert json.loads(Path("results/plansweep.json").read_text()) == {"format": 1}
         for name, rows in before.items():
             pd.testing.assert_frame_equal(plansweep.load("results")[name], rows)

@@ -9,10 +9,8 @@ import pandas as pd
 import pytest
 
 import plansweep
-from plansweep.platform import lease
-from plansweep.platform.remote_folder import RemoteFolder
-from plansweep.platform.store import Store
-from plansweep.platform.writer import Writer
+from plansweep.platform.store import Store, Writer, lease
+from plansweep.platform.store.remote_storage import RemoteStorage
 
 from s3_server import SECRET, s3_server
 from support import DATA, without_circumstances
@@ -87,21 +85,21 @@ def test_writers_take_turns_and_readers_see_whole_files(s3):
 def test_a_dead_writers_turn_lapses_and_a_stalled_one_stops(s3, monkeypatch):
     store = Store(s3("lapse"))
     store.create()
-    store.folder.write(".claims/dead", b"")
+    store.storage.write(".claims/dead", b"")
     monkeypatch.setattr(lease, "LEASE_SECONDS", 3.0)
     store.commit(SQUARES, squares([1]))
-    assert store.folder.entries(".claims") == {}
+    assert store.storage.entries(".claims") == {}
 
     now = time.time
-    with store.folder.lock(), monkeypatch.context() as later:
+    with store.storage.lock(), monkeypatch.context() as later:
         later.setattr(time, "time", lambda: now() + 60)
         with pytest.raises(OSError, match="lapsed"):
-            store.folder.write("late", b"")
+            store.storage.write("late", b"")
 
 
 def test_an_outage_is_waited_out(s3, monkeypatch):
     """The first upload of rows does not arrive. The next does, but its answer is lost."""
-    store, upload, outcomes = Store(s3("outage")), RemoteFolder._upload, [True, False]
+    store, upload, outcomes = Store(s3("outage")), RemoteStorage._upload, [True, False]
     store.create()
 
     def flaky(self, name, content):
@@ -111,8 +109,8 @@ def test_an_outage_is_waited_out(s3, monkeypatch):
             upload(self, name, content)
         raise OSError("Connection reset")
 
-    monkeypatch.setattr(RemoteFolder, "_upload", flaky)
-    monkeypatch.setattr(RemoteFolder, "commit_seconds", 0.05)
+    monkeypatch.setattr(RemoteStorage, "_upload", flaky)
+    monkeypatch.setattr(RemoteStorage, "commit_seconds", 0.05)
     with Writer(store) as writer:
         writer.add(SQUARES, squares(range(3)))
     assert not outcomes

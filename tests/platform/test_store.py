@@ -14,9 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plansweep import InputError, StoreError
-from plansweep.platform.store import Store
-from plansweep.platform.tables import UNIT_COLUMNS, Table
-from plansweep.platform.writer import Writer
+from plansweep.platform.store import UNIT_COLUMNS, Store, Table, Writer
 
 from support import wait_for
 

@@ -5,8 +5,7 @@ import time
 from threading import Lock
 
 from plansweep.dashboards.folder import Folder
-from plansweep.platform.provenance import RUNS
-from plansweep.platform.store import Store
+from plansweep.platform.store import RUNS, Store
 from plansweep.sweeps.schemas import CELLS, SEARCHES, SHARDS, SOLUTIONS, TRIALS
 
 _UNITS = (TRIALS, SHARDS, SOLUTIONS)

@@ -16,7 +16,7 @@ from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.sections.parameters import against_or_by_solver
 from plansweep.dashboards.stats import Interval
 from plansweep.dashboards.theme import Style
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row
 from plansweep.sweeps.schemas import PATHS
 
 _HORIZON = "solver.horizon"

@@ -27,7 +27,7 @@ from plansweep.dashboards.scores import Curve, Problem, Scores
 from plansweep.dashboards.selection import Entry, natural
 from plansweep.dashboards.stats import Interval
 from plansweep.dashboards.theme import Style, styles
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row
 
 # More lines than this cannot be told apart, nor more rows read at a glance.
 MOST_LINES, MOST_ROWS = 16, 30

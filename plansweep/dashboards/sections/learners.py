@@ -15,7 +15,7 @@ from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.selection import Entry
 from plansweep.dashboards.theme import Style
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row
 from plansweep.sweeps.episodes_summary import SELDOM, seldom_warning
 from plansweep.sweeps.schemas import EPISODES
 

@@ -22,7 +22,7 @@ from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.selection import Entry
 from plansweep.dashboards.theme import Style, tick
-from plansweep.platform.tables import Row
+from plansweep.platform.store import Row
 
 # The most states, and steps, in a heat map.
 _MOST_ACROSS = 80

@@ -9,7 +9,7 @@ from plansweep.dashboards.folder import tuples
 from plansweep.dashboards.scores import Scores
 from plansweep.dashboards.sections.leaderboards import names
 from plansweep.dashboards.selection import Entry
-from plansweep.platform.tables import OK
+from plansweep.platform.store import OK
 from plansweep.sweeps.labels import CODE
 from plansweep.sweeps.status import cause_of
 

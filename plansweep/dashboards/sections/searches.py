@@ -27,7 +27,7 @@ from plansweep.dashboards.sections.parameters import against, swept
 from plansweep.dashboards.selection import Entry
 from plansweep.dashboards.stats import Interval
 from plansweep.dashboards.theme import PARTS, plain
-from plansweep.platform.tables import OK, Row
+from plansweep.platform.store import OK, Row
 from plansweep.sweeps.search_summary import margin_text, plan_text
 
 _HORIZON = "solver.horizon"

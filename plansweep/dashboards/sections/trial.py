@@ -19,7 +19,7 @@ from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.sections.overview import traceback
 from plansweep.dashboards.selection import Entry
 from plansweep.dashboards.theme import Style
-from plansweep.platform.tables import OK, Row
+from plansweep.platform.store import OK, Row
 from plansweep.sweeps.schemas import EPISODES, STEPS
 from plansweep.sweeps.status import cause_of
 

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from plansweep.platform.files import FAILURES
-from plansweep.platform.table_files import DamagedFileError, TableFiles
+from plansweep.platform.store.files import FAILURES
+from plansweep.platform.store.table_files import DamagedFileError, TableFiles
 
 SET_ASIDE = "damaged"
 

@@ -15,11 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plansweep.errors import InputError, StoreError
-from plansweep.platform.files import FAILURES, table_files
-from plansweep.platform.remote_folder import open_folder
-from plansweep.platform.repair import SET_ASIDE, repair
-from plansweep.platform.table_files import TableFiles
-from plansweep.platform.tables import CONTEXT, OK, Row, Table
+from plansweep.platform.store.files import FAILURES, table_files
+from plansweep.platform.store.remote_storage import open_storage
+from plansweep.platform.store.repair import SET_ASIDE, repair
+from plansweep.platform.store.table_files import TableFiles
+from plansweep.platform.store.tables import CONTEXT, OK, Row, Table
 
 FORMAT_VERSION = 2
 
@@ -34,8 +34,8 @@ class Store:
     """
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        self.folder = open_folder(path)
-        self.path = self.folder.path
+        self.storage = open_storage(path)
+        self.path = self.storage.path
         self._tables: dict[str, TableFiles] = {}
         if self.exists():
             self._format()
@@ -49,13 +49,13 @@ class Store:
 
     def exists(self) -> bool:
         with self._explained("read"):
-            return self.folder.size(_MARKER) is not None
+            return self.storage.size(_MARKER) is not None
 
     def _format(self) -> int:
         try:
             version = json.loads(self.read_file(_MARKER))["format"]
         except (ValueError, KeyError, TypeError):
-            marker = self.folder.locate(_MARKER)
+            marker = self.storage.locate(_MARKER)
             raise StoreError(f"{marker} does not state a format version.") from None
         if version not in range(1, FORMAT_VERSION + 1):
             raise InputError(
@@ -87,7 +87,7 @@ class Store:
         return damaged
 
     def _mark(self) -> None:
-        self.folder.write(_MARKER, json.dumps({"format": FORMAT_VERSION}).encode())
+        self.storage.write(_MARKER, json.dumps({"format": FORMAT_VERSION}).encode())
 
     def _widen(self, files: TableFiles) -> None:
         """Formats only add columns. Plain readers drop those that any one file lacks."""
@@ -107,7 +107,7 @@ class Store:
 
         with self._explained("read"):
             entries = files.entries()
-            parts = list(self.folder.each(chosen, table_files(entries)))
+            parts = list(self.storage.each(chosen, table_files(entries)))
             # Failures are read last: a row leaves them before its replacement appears.
             parts += [chosen(FAILURES)] if FAILURES in entries else []
         rows = pa.concat_tables([table.schema.empty_table().select(names), *parts])
@@ -120,7 +120,7 @@ class Store:
         files = self._files(table)
         with self._explained("read"):
             names = table_files(files.entries())
-            parts = self.folder.each(lambda name: files.read_details(details, name, where), names)
+            parts = self.storage.each(lambda name: files.read_details(details, name, where), names)
             return pa.concat_tables([details.schema.empty_table(), *parts])
 
     def scan_details(
@@ -151,7 +151,7 @@ class Store:
         """Keys of finished units, of which one for each job would restore damaged context."""
         context = table.context
         with self._explained("read"):
-            if context is None or not self.folder.entries(f"{SET_ASIDE}/{context.name}"):
+            if context is None or not self.storage.entries(f"{SET_ASIDE}/{context.name}"):
                 return []
         rows = self.read(table, [*context.key, "status"], pc.field("status") == OK).to_pylist()
         present = self.finished(context)
@@ -171,32 +171,32 @@ class Store:
     def save_file(self, name: str, content: bytes) -> None:
         """Keep a file under the folder, by a relative name that its content determines."""
         with self._explained("read"):
-            size = self.folder.size(name)
+            size = self.storage.size(name)
         if size != len(content):
             self.write_file(name, content)
 
     def write_file(self, name: str, content: bytes) -> None:
         """Create or replace a file under the folder, by a relative name such as `report/a.svg`."""
         with self._writing():
-            self.folder.write(name, content)
+            self.storage.write(name, content)
 
     def read_file(self, name: str) -> bytes:
         with self._explained(f"read {name} in"):
-            return self.folder.read(name)
+            return self.storage.read(name)
 
     def on_disk(self, name: str) -> Path:
         """Where a file of the folder can be opened, for as long as this store lives."""
         with self._explained(f"read {name} in"):
-            return self.folder.on_disk(name)
+            return self.storage.on_disk(name)
 
     def _files(self, table: Table) -> TableFiles:
         if table.name not in self._tables:
-            self._tables[table.name] = TableFiles(self.folder, table)
+            self._tables[table.name] = TableFiles(self.storage, table)
         return self._tables[table.name]
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        with self._explained("write to"), self.folder.lock():
+        with self._explained("write to"), self.storage.lock():
             yield
 
     @contextmanager

@@ -4,7 +4,7 @@
 unset RAY_AUTH_TOKEN_PATH RAY_ADDRESS
 RAY_AUTH_TOKEN=$("$python" -I -c 'import secrets; print(secrets.token_hex(32))') || exit
 export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
-private_node=("$python" -P -m plansweep.platform.private_node)
+private_node=("$python" -P -m plansweep.platform.slurm.private_node)
 
 # Ray's nodes read this pipe and stop when it closes, so no process is ever found by its name.
 signs=$(mktemp -d) && mkfifo "$signs/lifeline" && exec 9<>"$signs/lifeline" || exit

@@ -1,7 +1,7 @@
 """One node of a Ray that belongs to a single batch job. It runs until its standard input ends.
 
-    python -m plansweep.platform.private_node head FOLDER NODES PEER
-    python -m plansweep.platform.private_node worker ADDRESS CPUS
+    python -m plansweep.platform.slurm.private_node head FOLDER NODES PEER
+    python -m plansweep.platform.slurm.private_node worker ADDRESS CPUS
 
 `ray start` has fixed ports, which collide when jobs share a machine, and a server that reports
 usage; and `ray stop` ends every Ray on the machine. Here the system chooses all ports.
@@ -22,9 +22,9 @@ from ray._private import services
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 
-from plansweep.platform.embedded_ray import OBJECT_STORE_BYTES
-from plansweep.platform.folders import LocalFolder
-from plansweep.platform.ray_session import without_api_server
+from plansweep.platform.ray.embedded import OBJECT_STORE_BYTES
+from plansweep.platform.ray.session import without_api_server
+from plansweep.platform.store.storage import LocalStorage
 
 # Nodes that take longer join the run when they can.
 _GATHER_SECONDS = 120
@@ -32,7 +32,7 @@ _GATHER_SECONDS = 120
 
 def head(folder: str, nodes: str, peer: str) -> None:
     """Write `address` in `folder`, and then `ready` once `nodes` workers have joined."""
-    signs = LocalFolder(Path(folder))
+    signs = LocalStorage(Path(folder))
     # A machine may have several addresses. This is the one that leads to another of the job's.
     own = services.get_node_ip_address(f"{peer}:1")
     with _running(node_ip_address=own, num_cpus=0, num_gpus=0, no_monitor=True) as node:

@@ -15,10 +15,10 @@ from ray import exceptions
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from plansweep.errors import ClusterError, InputError
-from plansweep.platform.actor import Place, PlansweepActor, Setup
-from plansweep.platform.parcels import Parcel, sent_once
 from plansweep.platform.pools import Loss, Reply
-from plansweep.platform.watch import Note
+from plansweep.platform.ray.actor import ActorSetup, Place, PlansweepActor
+from plansweep.platform.ray.parcels import Parcel, sent_once
+from plansweep.platform.watch import CrashNote
 from plansweep.platform.worker import Batch
 
 _POLL_SECONDS = 0.2
@@ -39,7 +39,7 @@ class _Member:
 
 
 @contextmanager
-def ray_pool(wanted: Callable[[], int], setup: Setup) -> Iterator["RayPool"]:
+def ray_pool(wanted: Callable[[], int], setup: ActorSetup) -> Iterator["RayPool"]:
     with sent_once():
         yield RayPool(wanted, setup)
 
@@ -47,7 +47,7 @@ def ray_pool(wanted: Callable[[], int], setup: Setup) -> Iterator["RayPool"]:
 class RayPool:
     """Keeps asking for `wanted()` actors of one CPU each, and uses those that have started."""
 
-    def __init__(self, wanted: Callable[[], int], setup: Setup) -> None:
+    def __init__(self, wanted: Callable[[], int], setup: ActorSetup) -> None:
         self._wanted, self._setup, self._shared_setup = wanted, setup, ray.put(setup)
         # Events are for Ray's dashboard, and each batch's would load the driver and the head.
         options: Any = {"num_cpus": 1, "num_gpus": int(setup.gpu), "enable_task_events": False}
@@ -146,7 +146,7 @@ class RayPool:
         if not isinstance(error, exceptions.ActorUnavailableError):
             self._unexplained.add(id(batch))
 
-        def explain(note: Future[Note]) -> Reply:
+        def explain(note: Future[CrashNote]) -> Reply:
             self._unexplained.discard(id(batch))
             return Reply(batch, [], self._loss(call, sent, error, note))
 
@@ -154,7 +154,9 @@ class RayPool:
         self._await(read_there.remote(member.place.note), explain)
         return None
 
-    def _loss(self, call: int, sent: float, error: BaseException, answer: Future[Note]) -> Loss:
+    def _loss(
+        self, call: int, sent: float, error: BaseException, answer: Future[CrashNote]
+    ) -> Loss:
         cause = str(error).strip()
         if isinstance(answer.exception(), exceptions.TaskUnschedulableError):
             return Loss(cause, with_node=time.monotonic() - sent > _NODE_WAS_GONE_SECONDS)
@@ -169,8 +171,8 @@ class RayPool:
         return Loss(note.stack.strip() or cause, note.position)
 
 
-def _read_note(path: str) -> Note:
-    return Note.read(path)
+def _read_note(path: str) -> CrashNote:
+    return CrashNote.read(path)
 
 
 def _last_line(error: BaseException) -> str:

@@ -12,14 +12,14 @@ import uuid
 from contextlib import suppress
 from typing import Self
 
-from plansweep.platform.folders import Folder
+from plansweep.platform.store.storage import Storage
 
 LEASE_SECONDS = 20.0
 _CLAIMS = ".claims"
 
 
 class Lease:
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Storage) -> None:
         self._folder, self._name = folder, uuid.uuid4().hex
         self._renewed = 0.0
         self._released = threading.Event()

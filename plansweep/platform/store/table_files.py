@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plansweep.errors import StoreError
-from plansweep.platform.details import details_of
-from plansweep.platform.files import (
+from plansweep.platform.store.details import details_of
+from plansweep.platform.store.files import (
     ENDING,
     FAILURES,
     DamagedError,
@@ -22,8 +22,8 @@ from plansweep.platform.files import (
     new_name,
     table_files,
 )
-from plansweep.platform.folders import Entry, Folder, draft_of, drafted
-from plansweep.platform.tables import OK, Row, Table
+from plansweep.platform.store.storage import FileInfo, Storage, draft_of, drafted
+from plansweep.platform.store.tables import OK, Row, Table
 
 # A writer rewrites its newest file until it holds this much, so that slow runs leave few files.
 _SEGMENT_BYTES = 2 * 2**20
@@ -37,15 +37,15 @@ class DamagedFileError(StoreError):
 class TableFiles:
     """Methods that write need the folder's lock."""
 
-    def __init__(self, folder: Folder, table: Table) -> None:
+    def __init__(self, folder: Storage, table: Table) -> None:
         self.folder, self.table = folder, table
         # Of the rows that did not fail, in the files looked at so far.
         self.keys: set[tuple[Any, ...]] = set()
-        self._indexed: dict[str, Entry] = {}
+        self._indexed: dict[str, FileInfo] = {}
         self._written: dict[str, int] = {}
         self._segment: tuple[str, list[pa.Table]] | None = None
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, FileInfo]:
         return self.folder.entries(self.table.name)
 
     def names(self) -> list[str]:
@@ -98,7 +98,7 @@ class TableFiles:
             raise DamagedFileError(f"{file} is missing. {_RECOMPUTED}") from None
         return rows.filter(pc.is_in(rows[link], owners[link].combine_chunks())).select(names)
 
-    def index(self, entries: dict[str, Entry]) -> None:
+    def index(self, entries: dict[str, FileInfo]) -> None:
         """Add to `keys` those of the files that are new or have changed."""
         names = [
             name
@@ -142,7 +142,7 @@ class TableFiles:
         self.folder.write(f"{table.name}/{name}", content)
         return len(content)
 
-    def _append(self, rows: list[Row], entries: dict[str, Entry]) -> None:
+    def _append(self, rows: list[Row], entries: dict[str, FileInfo]) -> None:
         table = self.table
         contents = [pa.Table.from_pylist(rows, table.schema)]
         contents += [details_of(details, rows) for details in table.details]
@@ -164,7 +164,7 @@ class TableFiles:
         if _size(contents) < _SEGMENT_BYTES:
             self._segment = name, contents
 
-    def undo_unfinished(self, entries: dict[str, Entry]) -> None:
+    def undo_unfinished(self, entries: dict[str, FileInfo]) -> None:
         """Remove what a writer that died in a commit had published of it."""
         for name in filter(None, map(drafted, entries)):
             for details in self.table.details:

@@ -12,13 +12,13 @@ from filelock import FileLock
 Result = TypeVar("Result")
 
 
-class Entry(NamedTuple):
+class FileInfo(NamedTuple):
     size: int
     # In nanoseconds.
     modified: int
 
 
-class Folder(Protocol):
+class Storage(Protocol):
     """Files go by relative names, such as `trials/a.parquet`. Failures raise `OSError`.
 
     Attributes:
@@ -36,7 +36,7 @@ class Folder(Protocol):
     def locate(self, name: str) -> str:
         """What to show for a file."""
 
-    def entries(self, name: str) -> dict[str, Entry]:
+    def entries(self, name: str) -> dict[str, FileInfo]:
         """The files directly in a subfolder, which need not exist."""
 
     def size(self, name: str) -> int | None:
@@ -76,7 +76,7 @@ def drafted(name: str) -> str | None:
     return name[1:-4] if name.startswith(".") and name.endswith(".tmp") else None
 
 
-class LocalFolder:
+class LocalStorage:
     commit_seconds, outage_seconds = 1.0, 0.0
 
     def __init__(self, path: Path) -> None:
@@ -85,14 +85,14 @@ class LocalFolder:
     def locate(self, name: str) -> str:
         return str(self.path / name)
 
-    def entries(self, name: str) -> dict[str, Entry]:
+    def entries(self, name: str) -> dict[str, FileInfo]:
         found = {}
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.path / name) as files:
             for file in files:
                 # A writer may publish a draft between the listing and the look.
                 with suppress(FileNotFoundError):
                     if file.is_file():
-                        found[file.name] = Entry(file.stat().st_size, file.stat().st_mtime_ns)
+                        found[file.name] = FileInfo(file.stat().st_size, file.stat().st_mtime_ns)
         return found
 
     def size(self, name: str) -> int | None:

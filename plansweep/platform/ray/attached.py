@@ -15,7 +15,7 @@ from ray._raylet import GcsClient  # type: ignore[attr-defined]
 from ray.core.generated.gcs_pb2 import GcsNodeInfo  # type: ignore[attr-defined]
 
 from plansweep.errors import ClusterError, InputError
-from plansweep.platform.ray_session import ray_session, require_no_session
+from plansweep.platform.ray.session import ray_session, require_no_session
 from plansweep.platform.threads import in_background
 
 ANSWER_SECONDS = 8.0

@@ -7,8 +7,8 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 
-from plansweep.platform.files import conformed
-from plansweep.platform.tables import DETAILS, Row, Table
+from plansweep.platform.store.files import conformed
+from plansweep.platform.store.tables import DETAILS, Row, Table
 
 _RUN_BYTES = 2**22
 

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from plansweep.errors import StoreError
-from plansweep.platform.store import Store
-from plansweep.platform.tables import CONTEXT, DETAILS, Row, Table
+from plansweep.platform.store.store import Store
+from plansweep.platform.store.tables import CONTEXT, DETAILS, Row, Table
 
 _MAX_WAITING_BYTES = 32 * 2**20
 # About what a row takes as a dict.
@@ -66,7 +66,7 @@ class Writer:
         while not closing:
             with self._changed:
                 self._changed.wait_for(
-                    lambda: self._closing or self._full(), self._store.folder.commit_seconds
+                    lambda: self._closing or self._full(), self._store.storage.commit_seconds
                 )
                 waiting, self._waiting, closing = self._waiting, {}, self._closing
                 self._waiting_bytes = 0
@@ -81,7 +81,7 @@ class Writer:
 
     def _commit(self, table: Table, rows: list[Row]) -> None:
         """A commit can be repeated, so a server's outage is waited out unless the run stops."""
-        folder = self._store.folder
+        folder = self._store.storage
         deadline = time.monotonic() + folder.outage_seconds
         while True:
             try:

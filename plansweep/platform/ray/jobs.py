@@ -16,8 +16,8 @@ from ray.exceptions import RayError
 from ray.job_submission import JobStatus, JobSubmissionClient
 
 from plansweep.errors import ClusterError, InputError
-from plansweep.platform.actor import write_files
-from plansweep.platform.attached_ray import ANSWER_SECONDS, require_listener, within_seconds
+from plansweep.platform.ray.actor import write_files
+from plansweep.platform.ray.attached import ANSWER_SECONDS, require_listener, within_seconds
 
 _PORTS = {"http": 80, "https": 443}
 _FAILURES = (OSError, RuntimeError, ValueError, KeyError, RayError, aiohttp.ClientError)

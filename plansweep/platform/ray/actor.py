@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import ray
 
-from plansweep.platform.parcels import Parcel
+from plansweep.platform.ray.parcels import Parcel
 from plansweep.platform.watch import WATCH
 from plansweep.platform.worker import JOBS_KEPT, Done, Job, Worker
 
@@ -21,7 +21,7 @@ _ONE_CORE = {"PJRT_NPROC": "1", "NUMBA_NUM_THREADS": "1"}
 
 
 @dataclass(frozen=True)
-class Setup:
+class ActorSetup:
     """What every actor of a pool is given.
 
     Attributes:
@@ -56,7 +56,7 @@ class PlansweepActor:
             lambda sealed: Parcel(sealed=sealed).open()
         )
 
-    def start(self, setup: Setup) -> Place:
+    def start(self, setup: ActorSetup) -> Place:
         context = ray.get_runtime_context()
         session = Path(context.get_temp_dir(), context.get_session_name())
         own = Path(tempfile.mkdtemp(prefix="plansweep-", dir=session))

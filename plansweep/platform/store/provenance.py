@@ -10,7 +10,7 @@ from importlib import metadata
 
 import pyarrow as pa
 
-from plansweep.platform.tables import Row, Table
+from plansweep.platform.store.tables import Row, Table
 
 RUNS = Table(
     "runs",

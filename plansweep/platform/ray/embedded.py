@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from ray._private import ray_constants, services
 
-from plansweep.platform.ray_session import ray_session, without_api_server
+from plansweep.platform.ray.session import ray_session, without_api_server
 
 _ENVIRONMENT = {
     # Ray's switch for "this machine only". Without it, Ray listens on every interface.

@@ -13,8 +13,8 @@ import pyarrow as pa
 from pyarrow import fs
 
 from plansweep.errors import InputError
-from plansweep.platform.folders import Entry, Folder, LocalFolder, Result, draft_of
-from plansweep.platform.lease import Lease
+from plansweep.platform.store.lease import Lease
+from plansweep.platform.store.storage import FileInfo, LocalStorage, Result, Storage, draft_of
 
 # An upload to these appears whole or not at all. Elsewhere, a file is renamed into place.
 _OBJECT_STORES = ("s3", "gcs")
@@ -32,21 +32,21 @@ def refuse_secrets(uri: str) -> None:
         )
 
 
-def open_folder(path: str | PathLike[str]) -> Folder:
+def open_storage(path: str | PathLike[str]) -> Storage:
     text = str(path)
     if "://" not in text:
-        return LocalFolder(Path(path).expanduser().absolute())
+        return LocalStorage(Path(path).expanduser().absolute())
     refuse_secrets(text)
     try:
         system, root = fs.FileSystem.from_uri(text)
     except (OSError, ImportError, ValueError, pa.ArrowException) as error:
         raise InputError(f"{text} cannot be opened as a folder: {error}") from None
     if isinstance(system, fs.LocalFileSystem):
-        return LocalFolder(Path(root))
-    return RemoteFolder(system, root, text)
+        return LocalStorage(Path(root))
+    return RemoteStorage(system, root, text)
 
 
-class RemoteFolder:
+class RemoteStorage:
     # A commit takes about ten requests.
     commit_seconds, outage_seconds = 3.0, 300.0
 
@@ -60,9 +60,11 @@ class RemoteFolder:
     def _key(self, name: str) -> str:
         return f"{self._root}/{name}"
 
-    def entries(self, name: str) -> dict[str, Entry]:
+    def entries(self, name: str) -> dict[str, FileInfo]:
         found = self._system.get_file_info(fs.FileSelector(self._key(name), allow_not_found=True))
-        return {file.base_name: Entry(file.size, file.mtime_ns) for file in found if file.is_file}
+        return {
+            file.base_name: FileInfo(file.size, file.mtime_ns) for file in found if file.is_file
+        }
 
     def size(self, name: str) -> int | None:
         file = self._system.get_file_info(self._key(name))
@@ -98,7 +100,7 @@ class RemoteFolder:
         return tempfile.TemporaryDirectory(prefix="plansweep-")
 
     def on_disk(self, name: str) -> Path:
-        copies = LocalFolder(Path(self._copies.name))
+        copies = LocalStorage(Path(self._copies.name))
         copies.write(name, self.read(name))
         return copies.on_disk(name)
 
@@ -122,7 +124,7 @@ class RemoteFolder:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        with Lease(RemoteFolder(self._system, self._root, self.path)) as self._lease:
+        with Lease(RemoteStorage(self._system, self._root, self.path)) as self._lease:
             try:
                 yield
             finally:

@@ -38,7 +38,7 @@ def batch_script(options: Sequence[str], arguments: Sequence[str], requeues: int
         f"arguments=({shlex.join(arguments)})",
         f"requeues={requeues}",
         "",
-        resources.files(__package__).joinpath("slurm_job.sh").read_text(),
+        resources.files(__package__).joinpath("job.sh").read_text(),
     ]
     return "\n".join(lines)
 

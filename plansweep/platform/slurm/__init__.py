@@ -1,0 +1,1 @@
+"""Runs as Slurm batch jobs, each with a Ray of its own."""
