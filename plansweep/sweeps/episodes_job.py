@@ -10,7 +10,7 @@ from plansweep.problems.checks import flag
 from plansweep.problems.layout import layout_columns
 from plansweep.problems.mdp import FiniteMdp, ssp_from_mdp
 from plansweep.problems.ssp import PerSeed, SspModel
-from plansweep.solvers.ssp.methods import Method
+from plansweep.solvers.ssp.method import LearningMethod
 from plansweep.sweeps.cells import Cell
 from plansweep.sweeps.schemas import EPISODES
 from plansweep.sweeps.sources import Source
@@ -32,7 +32,9 @@ class EpisodesJob(TrialsJob):
         "plansweep.solvers.ssp",
     )
 
-    def __init__(self, cell: Cell, source: Source, solver: Method, config: dict[str, Any]) -> None:
+    def __init__(
+        self, cell: Cell, source: Source, solver: LearningMethod, config: dict[str, Any]
+    ) -> None:
         super().__init__(cell, source, solver, config)
         flag("exact_regret", cell.settings["exact_regret"])
         problem = source.problem()
@@ -51,7 +53,7 @@ class EpisodesJob(TrialsJob):
 
     @staticmethod
     def takes_solver(solver: object) -> bool:
-        return isinstance(solver, Method)
+        return isinstance(solver, LearningMethod)
 
     def problem_id(self, seed: int) -> str:
         return f"{self.cell.problem_id}-{seed}" if self._per_seed else self.cell.problem_id

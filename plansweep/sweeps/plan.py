@@ -7,7 +7,7 @@ from typing import Any
 
 from plansweep.errors import InputError
 from plansweep.problems.pomdp import Pomdp
-from plansweep.solvers.mdp import Solver
+from plansweep.solvers.mdp import ExactSolver
 from plansweep.sweeps.agent_job import AgentJob
 from plansweep.sweeps.cells import Cell, InputFile, Part, users_faults
 from plansweep.sweeps.cluster import Cluster
@@ -94,7 +94,7 @@ def _kind_of(problem: Part, model: object, solver: Part, method: object) -> type
     way_out = "See `plansweep list`."
     if (
         isinstance(model, Pomdp)
-        and isinstance(method, Solver)
+        and isinstance(method, ExactSolver)
         and "fully_observed" in problem.params
     ):
         way_out = "To solve this POMDP as if its states were seen, add problem.fully_observed=true."

@@ -8,7 +8,7 @@ from plansweep.platform.store import Row
 from plansweep.problems.layout import layout_columns
 from plansweep.problems.mdp import FiniteMdp, mdp_from_ssp
 from plansweep.problems.ssp import PerSeed, SspModel
-from plansweep.solvers.mdp import Solver
+from plansweep.solvers.mdp import ExactSolver
 from plansweep.sweeps.cells import Cell
 from plansweep.sweeps.job import SweepJob, names_of
 from plansweep.sweeps.schemas import SOLUTIONS
@@ -24,7 +24,9 @@ class SolveJob(SweepJob):
         "plansweep.solvers.mdp",
     )
 
-    def __init__(self, cell: Cell, source: Source, solver: Solver, config: dict[str, Any]) -> None:
+    def __init__(
+        self, cell: Cell, source: Source, solver: ExactSolver, config: dict[str, Any]
+    ) -> None:
         if isinstance(source.problem(), PerSeed):
             raise InputError(
                 f"{cell.solver} solves one model, but {cell.problem} has one for each seed. "
@@ -44,13 +46,13 @@ class SolveJob(SweepJob):
 
     @staticmethod
     def takes_solver(solver: object) -> bool:
-        return isinstance(solver, Solver)
+        return isinstance(solver, ExactSolver)
 
     def blank_row(self, unit: int) -> Row:
         return {"solution_id": self.id, "unit": unit} | self.names()
 
     def prepare(self) -> Callable[[int], Row]:
-        import plansweep.solvers.mdp.infinite  # noqa: F401 - Keeps importing out of `seconds`.
+        import plansweep.solvers.mdp.infinite_kernel  # noqa: F401 - Not to be timed.
         from plansweep.solvers.kernels import running_seconds
 
         def solve(unit: int) -> Row:

@@ -10,7 +10,7 @@ from plansweep.platform.store import Row
 from plansweep.problems.checks import integer
 from plansweep.problems.splitmix import MAX_SEED
 from plansweep.solvers.counters import OUTCOMES
-from plansweep.solvers.ssp.methods import MAX_EPISODES
+from plansweep.solvers.ssp.method import MAX_EPISODES
 from plansweep.sweeps.cells import Cell
 from plansweep.sweeps.job import SweepJob
 from plansweep.sweeps.schemas import TRIALS

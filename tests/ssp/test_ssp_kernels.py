@@ -18,10 +18,9 @@ from plansweep import InputError
 from plansweep.problems.ssp import gridworld, tabularise, warehouse
 from plansweep.solvers import stream
 from plansweep.solvers.ssp import Dora, DoraPlanner, Evaluator, Ovi, Sarsa, Uct, dijkstra, run_trial
-from plansweep.solvers.ssp.dora import new_dora
+from plansweep.solvers.ssp.learners.uct_kernel import model_step
 from plansweep.solvers.ssp.tables import tables_of
 from plansweep.solvers.ssp.trial import new_setup
-from plansweep.solvers.ssp.uct import model_step
 
 
 def from_edges(edges, actions, **options):
@@ -93,7 +92,7 @@ def test_negative_weights_are_refused():
 def test_a_state_with_no_route_is_labelled_c_to():
     edges = [{0: [("goal", 0.6), (1, 0.4)]}, {0: [(1, 0.5), ("crash", 0.5)]}]
     model = from_edges(edges, 1, c_to=70, c_crash=30)
-    learner = new_dora(Dora(iters=1, alpha=0.5), new_setup(Evaluator(model), 1, 0))
+    learner = Dora(iters=1, alpha=0.5).start(new_setup(Evaluator(model), 1, 0))
     learner.plan()
     assert learner.labels.tolist() == [0.125, 35.0, 0.0, 30.0]
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from plansweep import InputError
 from plansweep.digest import digest
 from plansweep.problems.ssp import gridworld, read_ssp_table, tabularise, warehouse
-from plansweep.problems.transition_table import read_columns
+from plansweep.problems.tables.transitions import read_columns
 
 from support import DATA
 

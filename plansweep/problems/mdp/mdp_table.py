@@ -8,7 +8,7 @@ import numpy as np
 from plansweep.errors import InputError
 from plansweep.problems.mdp.model import FLOAT32_SUM_TOLERANCE, SUM_TOLERANCE, FiniteMdp, RowError
 from plansweep.problems.mdp.sources import from_rows
-from plansweep.problems.transition_table import Names, by_first_appearance, read_transitions
+from plansweep.problems.tables.transitions import Names, by_first_appearance, read_transitions
 
 
 def read_mdp_table(

@@ -13,7 +13,7 @@ from plansweep.problems.ssp.tabular import (
     default_rules,
     explore,
 )
-from plansweep.problems.transition_table import Names, by_first_appearance, read_transitions
+from plansweep.problems.tables.transitions import Names, by_first_appearance, read_transitions
 
 
 def read_ssp_table(

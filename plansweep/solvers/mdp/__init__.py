@@ -3,24 +3,19 @@
 from typing import TYPE_CHECKING
 
 from plansweep.lazy import lazy_attributes
-from plansweep.solvers.mdp.methods import (
-    FiniteHorizon,
-    ModifiedPolicyIteration,
-    PolicyIteration,
-    Solution,
-    Solver,
-    ValueIteration,
-)
+from plansweep.solvers.mdp.finite import FiniteHorizon
+from plansweep.solvers.mdp.infinite import ModifiedPolicyIteration, PolicyIteration, ValueIteration
+from plansweep.solvers.mdp.solver import ExactSolver, MdpSolution
 
 if TYPE_CHECKING:
     from plansweep.solvers.mdp.policies import evaluate_policy, q_values, simulate
 
 __all__ = [
+    "ExactSolver",
     "FiniteHorizon",
+    "MdpSolution",
     "ModifiedPolicyIteration",
     "PolicyIteration",
-    "Solution",
-    "Solver",
     "ValueIteration",
     "evaluate_policy",
     "q_values",

@@ -1,15 +1,46 @@
-"""Backward induction over a finite horizon."""
+"""Backward induction over a finite horizon: V_t(s) = max over a of r(s, a) + γ · E[V_t+1(s')]."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from plansweep.problems.checks import Floats
+from plansweep.errors import InputError
+from plansweep.problems.checks import Floats, floats, integer
 from plansweep.problems.mdp import FiniteMdp
-from plansweep.solvers.mdp.methods import Solution
-from plansweep.solvers.mdp.rows import backups, first_best, rows_of, scale_of
+from plansweep.solvers.mdp.solver import ExactSolver, MdpSolution
+
+MAX_TABLE = 50_000_000
 
 
-def solve(mdp: FiniteMdp, gamma: float, horizon: int, terminal: Floats) -> Solution:
+@dataclass(frozen=True, kw_only=True)
+class FiniteHorizon(ExactSolver):
+    """Backward induction. Both parameters default to the problem's, and `terminal` then to 0."""
+
+    horizon: int | None = None
+    terminal: float | Sequence[float] | Floats | None = None
+
+    def check(self, mdp: FiniteMdp) -> None:
+        self._ends(mdp)
+
+    def _ends(self, mdp: FiniteMdp) -> tuple[int, Floats]:
+        horizon = mdp.horizon if self.horizon is None else self.horizon
+        if horizon is None:
+            raise InputError("horizon must be given, since the problem has none.")
+        horizon = integer("horizon", horizon, most=MAX_TABLE // mdp.n_states)
+        given = (self.terminal, mdp.terminal_values, 0.0)
+        terminal = next(value for value in given if value is not None)
+        shape = () if np.isscalar(terminal) else (mdp.n_states,)
+        return horizon, floats("terminal", terminal, *shape)
+
+    def solve(self, mdp: FiniteMdp) -> MdpSolution:
+        return _induct(mdp, mdp.discount(self.gamma), *self._ends(mdp))
+
+
+def _induct(mdp: FiniteMdp, gamma: float, horizon: int, terminal: Floats) -> MdpSolution:
     """Row t of the values and of the policy is for step t, with `horizon` - t steps left."""
+    from plansweep.solvers.mdp.rows import backups, first_best, rows_of, scale_of
+
     rows = rows_of(mdp)
     scale, bound, worst = scale_of(rows, gamma), 0.0, 0.0
     values = np.empty((horizon + 1, mdp.n_states))
@@ -21,7 +52,7 @@ def solve(mdp: FiniteMdp, gamma: float, horizon: int, terminal: Floats) -> Solut
         q = backups(rows, gamma, values[step + 1])
         chosen, values[step] = first_best(rows, q, 2 * bound)
         policy[step] = chosen - rows.first[:-1]
-    return Solution(
+    return MdpSolution(
         values=values,
         policy=policy,
         iterations=horizon,

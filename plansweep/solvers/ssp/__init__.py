@@ -3,23 +3,28 @@
 from typing import TYPE_CHECKING
 
 from plansweep.lazy import lazy_attributes
-from plansweep.solvers.ssp.methods import Dora, Method, Ovi, RiskDora, Sarsa, Uct
+from plansweep.solvers.ssp.learners.dora import Dora, RiskDora
+from plansweep.solvers.ssp.learners.ovi import Ovi
+from plansweep.solvers.ssp.learners.sarsa import Sarsa
+from plansweep.solvers.ssp.learners.uct import Uct
+from plansweep.solvers.ssp.method import MAX_EPISODES, LearningMethod
 
 if TYPE_CHECKING:
     from plansweep.solvers.ssp.evaluation import Evaluator
     from plansweep.solvers.ssp.oracle import dijkstra
     from plansweep.solvers.ssp.planner import DoraPlanner
-    from plansweep.solvers.ssp.trial import Trial, run_trial
+    from plansweep.solvers.ssp.trial import LearnerTrial, run_trial
 
 __all__ = [
+    "MAX_EPISODES",
     "Dora",
     "DoraPlanner",
     "Evaluator",
-    "Method",
+    "LearnerTrial",
+    "LearningMethod",
     "Ovi",
     "RiskDora",
     "Sarsa",
-    "Trial",
     "Uct",
     "dijkstra",
     "run_trial",
@@ -29,7 +34,7 @@ __getattr__ = lazy_attributes(
     {
         "DoraPlanner": ".planner",
         "Evaluator": ".evaluation",
-        "Trial": ".trial",
+        "LearnerTrial": ".trial",
         "dijkstra": ".oracle",
         "run_trial": ".trial",
     },

@@ -6,7 +6,7 @@ import numpy as np
 
 from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import kernel
-from plansweep.solvers.ssp.tables import SLOT_GROUP, Policy, Tables, best_action, is_sink
+from plansweep.solvers.ssp.tables import SLOT_GROUP, Policy, SspTables, best_action, is_sink
 
 # Sweeps of fixed policies stop once no value can still move by this much.
 SETTLED = 1e-10
@@ -16,7 +16,7 @@ _NEGLIGIBLE = 1e-24
 
 
 @kernel
-def optimise(tables: Tables, values: Floats, policy: Policy) -> Floats:
+def optimise(tables: SspTables, values: Floats, policy: Policy) -> Floats:
     """The optimal values, from the first `values`. Fills in the policy that is greedy on them."""
     new = values.copy()
     for sweep in range(tables.rules.horizon + 1):
@@ -33,7 +33,7 @@ def optimise(tables: Tables, values: Floats, policy: Policy) -> Floats:
 
 
 @kernel
-def _pairs_played(tables: Tables, policies: Policy) -> np.ndarray:
+def _pairs_played(tables: SspTables, policies: Policy) -> np.ndarray:
     """(state, action) for each action that some lane plays at an ordinary state."""
     played = np.empty((len(policies) * min(policies.shape[1], tables.n_actions), 2), np.uint32)
     last_state = np.full(tables.n_actions, -1)
@@ -48,7 +48,9 @@ def _pairs_played(tables: Tables, policies: Policy) -> np.ndarray:
 
 
 @partial(kernel, fastmath={"contract", "reassoc", "nnan", "nsz"})
-def follow(tables: Tables, cost: Floats, policies: Policy, values: Floats, new: Floats) -> Floats:
+def follow(
+    tables: SspTables, cost: Floats, policies: Policy, values: Floats, new: Floats
+) -> Floats:
     """The values of many policies at once. All three arrays are (N, lanes), and the last
     two both hold the first values.
 
@@ -89,7 +91,7 @@ def _differ(a: Floats, b: Floats, allowed: float) -> bool:
 
 
 @kernel
-def flow(tables: Tables, policy: Policy) -> tuple[float, float, float]:
+def flow(tables: SspTables, policy: Policy) -> tuple[float, float, float]:
     """Push the start's chance forward for `horizon` steps.
 
     Returns the expected step costs, and the chances of being at the goal and at the crash sink.

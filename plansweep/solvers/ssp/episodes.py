@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from plansweep.problems.checks import Floats
 from plansweep.solvers.counters import COUNTERS
 from plansweep.solvers.kernels import Indices, kernel, method_caller, nanoseconds
-from plansweep.solvers.ssp.tables import Policy, Tables, checked_policy
+from plansweep.solvers.ssp.tables import Policy, SspTables, checked_policy
 from plansweep.solvers.stream import Stream, categorical, integer, uniform
 
 # Positions in `OUTCOMES`.
@@ -56,7 +56,7 @@ plan, learn = method_caller("plan"), method_caller("learn")
 
 @kernel
 def play(
-    tables: Tables, policy: Policy, explore_eps: float, stream: Stream, into: Trajectory
+    tables: SspTables, policy: Policy, explore_eps: float, stream: Stream, into: Trajectory
 ) -> tuple[int, float, int]:
     """Play one episode. Returns its steps, its cost and its outcome."""
     rules = tables.rules
@@ -96,7 +96,7 @@ def _log_policy(policy: Policy, policies: Policy, count: int) -> int:
 
 @kernel
 def _run(
-    tables: Tables,
+    tables: SspTables,
     learner: Learner,
     explore_eps: float,
     stream: Stream,
@@ -131,7 +131,7 @@ class _Checked(NamedTuple):
     """A Python learner. Kernels trust a policy, so each one is checked before they see it."""
 
     learner: Learner
-    tables: Tables
+    tables: SspTables
 
     def plan(self) -> Policy:
         return checked_policy(self.tables, self.learner.plan())
@@ -141,7 +141,12 @@ class _Checked(NamedTuple):
 
 
 def run_episodes(
-    tables: Tables, learner: Learner, explore_eps: float, stream: Stream, counters: Any, count: int
+    tables: SspTables,
+    learner: Learner,
+    explore_eps: float,
+    stream: Stream,
+    counters: Any,
+    count: int,
 ) -> tuple[NDArray[Any], Policy]:
     """Returns one `EPISODE` for each, and the policies that they played, less repeats."""
     episodes = np.empty(count, EPISODE)

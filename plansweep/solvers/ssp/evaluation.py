@@ -17,7 +17,7 @@ _LANES, _VECTOR, _MAX_VALUES = 256, 16, 2**22
 _CACHE_LINE = 64
 
 
-class Outcome(NamedTuple):
+class PolicyOutcome(NamedTuple):
     """A policy's expected cost from the start, and the chance of each ending."""
 
     cost: float
@@ -81,12 +81,12 @@ class Evaluator:
         values[:] = starting_values(self.tables, self.model.rules.c_to)[:, None]
         return follow(self.tables, frozen(cost, np.float64), frozen(policies.T, np.int16), *values)
 
-    def outcome(self, policy: Any) -> Outcome:
+    def outcome(self, policy: Any) -> PolicyOutcome:
         step_costs, success, crash = flow(self.tables, checked_policy(self.tables, policy))
         success, crash, rules = min(success, 1.0), min(crash, 1.0), self.model.rules
         timeout = max(1 - success - crash, 0.0)
         cost = step_costs + crash * rules.c_crash + timeout * rules.c_to
-        return Outcome(cost, success, crash, timeout)
+        return PolicyOutcome(cost, success, crash, timeout)
 
     def reduced_costs(self) -> Floats:
         """c̄ + E[V] - V(σ) at the optimal V, (N, A), and infinite where a pair has no edge."""

@@ -9,7 +9,7 @@ from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, require_shape
 from plansweep.problems.ssp.model import SspModel
 from plansweep.solvers.kernels import Indices, frozen, helper, kernel
-from plansweep.solvers.ssp.tables import Policy, Tables, tables_of
+from plansweep.solvers.ssp.tables import Policy, SspTables, tables_of
 
 TIE = 1e-15
 # A short sorted queue takes any entry, and a longer one only those that go near its back.
@@ -45,7 +45,7 @@ class Routes(NamedTuple):
     heap_states: Indices
 
 
-def graph_of(tables: Tables) -> Graph:
+def graph_of(tables: SspTables) -> Graph:
     (pairs,) = np.nonzero(tables.intended >= 0)
     pairs = pairs[np.argsort(tables.intended[pairs], kind="stable")]
     heads = tables.intended[pairs]

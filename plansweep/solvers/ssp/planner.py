@@ -9,11 +9,11 @@ from plansweep.problems.checks import Floats, integer, number
 from plansweep.problems.ssp.model import SspModel
 from plansweep.solvers.counters import read_counters
 from plansweep.solvers.kernels import frozen
-from plansweep.solvers.ssp.dora import new_dora
 from plansweep.solvers.ssp.episodes import run_episodes
-from plansweep.solvers.ssp.estimates import observe, observe_all
 from plansweep.solvers.ssp.evaluation import Evaluator
-from plansweep.solvers.ssp.methods import MAX_EPISODES, Dora
+from plansweep.solvers.ssp.learners.dora import Dora
+from plansweep.solvers.ssp.learners.estimates import observe, observe_all
+from plansweep.solvers.ssp.method import MAX_EPISODES
 from plansweep.solvers.ssp.tables import Policy
 from plansweep.solvers.ssp.trial import new_setup, stretches
 from plansweep.solvers.stream import new_stream
@@ -43,7 +43,7 @@ class DoraPlanner:
         self.model, self._evaluator = model, Evaluator(model)
         self._method = method or (Dora(beta=0.0) if known_costs else Dora())
         episodes = max(integer("train_episodes", train_episodes), _ASSUMED_EPISODES)
-        self._learner = new_dora(self._method, new_setup(self._evaluator, episodes, seed))
+        self._learner = self._method.start(new_setup(self._evaluator, episodes, seed))
         self._stream = new_stream(seed)
         self._policy: Policy | None = None
         self._values: Floats | None = None

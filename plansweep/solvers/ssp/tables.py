@@ -17,7 +17,7 @@ Ints: TypeAlias = NDArray[np.int64]
 SLOT_GROUP = 4
 
 
-class Tables(NamedTuple):
+class SspTables(NamedTuple):
     """`SspModel`'s arrays by pair, which is state · A + action. All are read-only.
 
     Attributes:
@@ -44,7 +44,7 @@ class Tables(NamedTuple):
     fallback: Policy
 
 
-def tables_of(model: SspModel) -> Tables:
+def tables_of(model: SspModel) -> SspTables:
     n_states, n_actions, n_slots = model.successors.shape
 
     def by_pair(array: Any, dtype: type = np.float64, padding: int = 0) -> Any:
@@ -53,7 +53,7 @@ def tables_of(model: SspModel) -> Tables:
 
     fallback = model.available.argmax(axis=1)
     fallback[[model.goal, model.crash]] = 0
-    return Tables(
+    return SspTables(
         n_states,
         n_actions,
         n_slots,
@@ -88,7 +88,7 @@ def expectation(
 
 @helper
 def best_action(
-    weights: Floats, probabilities: Floats, tables: Tables, state: int, values: Floats
+    weights: Floats, probabilities: Floats, tables: SspTables, state: int, values: Floats
 ) -> tuple[int, float, float]:
     """The lowest action with the least weight + E[values], that least, and the next least."""
     action, least, second = 0, np.inf, np.inf
@@ -102,18 +102,18 @@ def best_action(
 
 
 @helper
-def is_sink(tables: Tables, state: Any) -> bool:
+def is_sink(tables: SspTables, state: Any) -> bool:
     return state == tables.goal or state == tables.crash
 
 
-def starting_values(tables: Tables, value: float) -> Floats:
+def starting_values(tables: SspTables, value: float) -> Floats:
     """`value` everywhere but at the two sinks."""
     values = np.full(tables.n_states, value)
     values[[tables.goal, tables.crash]] = 0.0, tables.rules.c_crash
     return values
 
 
-def checked_policy(tables: Tables, policy: Any) -> Policy:
+def checked_policy(tables: SspTables, policy: Any) -> Policy:
     """A copy of a user's policy that kernels can trust, playing action 0 at the sinks."""
     actions = np.asarray(policy)
     if actions.shape != (tables.n_states,) or actions.dtype.kind not in "iu":

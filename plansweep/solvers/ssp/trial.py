@@ -1,7 +1,7 @@
 """A trial: one learner's episodes from one seed, with their exact regret and their work."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,11 @@ from plansweep.problems.ssp.model import SspModel
 from plansweep.solvers.counters import COUNTERS, OUTCOMES, new_counters, read_counters
 from plansweep.solvers.kernels import running_seconds
 from plansweep.solvers.ssp.episodes import run_episodes
-from plansweep.solvers.ssp.evaluation import Evaluator, Outcome
-from plansweep.solvers.ssp.methods import MAX_EPISODES, Method
-from plansweep.solvers.ssp.oracle import Graph
-from plansweep.solvers.ssp.tables import Policy, Tables
-from plansweep.solvers.stream import Stream, new_stream
+from plansweep.solvers.ssp.evaluation import Evaluator, PolicyOutcome
+from plansweep.solvers.ssp.method import MAX_EPISODES, LearningMethod
+from plansweep.solvers.ssp.setup import LearnerSetup
+from plansweep.solvers.ssp.tables import Policy, SspTables
+from plansweep.solvers.stream import new_stream
 
 # Episodes run in stretches whose policies hold at most this many actions, which bounds memory.
 _STRETCH_ACTIONS = 2**21
@@ -31,36 +31,20 @@ _EPISODE_ROW = np.dtype(
 )
 
 
-class Setup(NamedTuple):
-    """What a method is given to start a learner. It reports its work to `counters`.
-
-    Attributes:
-        stream: The learner's own random numbers, apart from the environment's.
-    """
-
-    model: SspModel
-    tables: Tables
-    graph: Graph
-    episodes: int
-    seed: int
-    counters: Any
-    stream: Stream
-
-
-def new_setup(evaluator: Evaluator, episodes: int, seed: int) -> Setup:
+def new_setup(evaluator: Evaluator, episodes: int, seed: int) -> LearnerSetup:
     episodes = integer("episodes", episodes, least=1, most=MAX_EPISODES)
     seed = integer("seed", seed, most=MAX_SEED)
     shared = evaluator.model, evaluator.tables, evaluator.graph
-    return Setup(*shared, episodes, seed, new_counters(), new_stream(words(seed, 1)[0]))
+    return LearnerSetup(*shared, episodes, seed, new_counters(), new_stream(words(seed, 1)[0]))
 
 
-def stretches(tables: Tables, episodes: int) -> list[range]:
+def stretches(tables: SspTables, episodes: int) -> list[range]:
     length = max(_STRETCH_ACTIONS // tables.n_states, 64)
     return [range(episodes)[first : first + length] for first in range(0, episodes, length)]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class LearnerTrial:
     """The result of a trial. No time here includes compilation.
 
     Attributes:
@@ -74,7 +58,7 @@ class Trial:
     episodes: NDArray[Any]
     counters: dict[str, int]
     final_policy: Policy
-    final: Outcome
+    final: PolicyOutcome
     multiplier: float | None
     plan_seconds: float
     simulate_seconds: float
@@ -87,12 +71,12 @@ class Trial:
 
 def run_trial(
     problem: SspModel | Evaluator,
-    method: Method,
+    method: LearningMethod,
     *,
     episodes: int,
     seed: int,
     exact_regret: bool = True,
-) -> Trial:
+) -> LearnerTrial:
     """Run a fresh learner. Trials that are given one `Evaluator` share the model's optimum.
 
     Without `exact_regret`, only the last policy is evaluated, and episodes' regrets are NaN.
@@ -123,7 +107,7 @@ def run_trial(
     for name in COUNTERS:
         rows[name][1:] -= rows[name][:-1].copy()
     multiplier = getattr(learner, "multiplier", None)
-    return Trial(
+    return LearnerTrial(
         episodes=rows,
         counters=read_counters(setup.counters),
         final_policy=policies[-1].copy(),

@@ -7,7 +7,7 @@ import numpy as np
 
 from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import helper, kernel
-from plansweep.solvers.ssp.tables import Ints, Tables
+from plansweep.solvers.ssp.tables import Ints, SspTables
 
 
 class Estimates(NamedTuple):
@@ -21,7 +21,7 @@ class Estimates(NamedTuple):
     confidence: float
 
 
-def new_estimates(tables: Tables, beta: float, delta: float, episodes: int) -> Estimates:
+def new_estimates(tables: SspTables, beta: float, delta: float, episodes: int) -> Estimates:
     pairs, c_min = len(tables.cost), tables.rules.c_min
     confidence = math.log(2 * pairs * max(episodes, 2) / delta)
     counts, sums = np.zeros(pairs, np.int64), np.zeros(pairs)

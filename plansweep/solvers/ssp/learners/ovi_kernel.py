@@ -6,27 +6,24 @@ running sum of those spans, the *drift*, says when a lead may have closed. The v
 of full backups, bit for bit, and the work is counted as for full backups.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import helper, kernel
 from plansweep.solvers.ssp.episodes import Trajectory
-from plansweep.solvers.ssp.estimates import Estimates, new_estimates, observe
-from plansweep.solvers.ssp.methods import Ovi
+from plansweep.solvers.ssp.learners.estimates import Estimates, new_estimates, observe
+from plansweep.solvers.ssp.setup import LearnerSetup
 from plansweep.solvers.ssp.tables import (
     Ints,
     Policy,
-    Tables,
+    SspTables,
     best_action,
     expectation,
     is_sink,
     starting_values,
 )
-
-if TYPE_CHECKING:
-    from plansweep.solvers.ssp.trial import Setup
 
 UNAVAILABLE = 1e6
 # Allowances for probabilities that sum to nearly 1, and for rounding.
@@ -42,7 +39,7 @@ class OviLearner(NamedTuple):
         slot_counts: By pair and slot; empty unless transitions are learned.
     """
 
-    tables: Tables
+    tables: SspTables
     counters: Any
     estimates: Estimates
     probabilities: Floats
@@ -114,11 +111,18 @@ def _choose(learner: OviLearner, state: int, values: Floats, drift: float) -> fl
     return least
 
 
-def new_ovi(method: Ovi, setup: "Setup") -> OviLearner:
+def new_ovi(
+    setup: LearnerSetup,
+    beta: float,
+    delta: float,
+    learn_transitions: bool,
+    tolerance: float,
+    max_sweeps: int,
+) -> OviLearner:
     tables = setup.tables
-    estimates = new_estimates(tables, method.beta, method.delta, setup.episodes)
+    estimates = new_estimates(tables, beta, delta, setup.episodes)
     estimates.weights[~tables.available] = UNAVAILABLE
-    counted = len(tables.cost) if method.learn_transitions else 0
+    counted = len(tables.cost) if learn_transitions else 0
     return OviLearner(
         tables=tables,
         counters=setup.counters,
@@ -129,6 +133,6 @@ def new_ovi(method: Ovi, setup: "Setup") -> OviLearner:
         policy=np.zeros(tables.n_states, np.int16),
         safe_until=np.full(tables.n_states, -np.inf),
         drift=np.zeros(1),
-        tolerance=method.tolerance,
-        max_sweeps=method.max_sweeps,
+        tolerance=tolerance,
+        max_sweeps=max_sweeps,
     )

@@ -1,7 +1,7 @@
 """UCT from every state, with statistics keyed by state and not by path."""
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +9,9 @@ from numpy.typing import NDArray
 from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import Indices, helper, kernel
 from plansweep.solvers.ssp.episodes import Trajectory
-from plansweep.solvers.ssp.methods import Uct
-from plansweep.solvers.ssp.tables import Ints, Policy, Tables, is_sink
+from plansweep.solvers.ssp.setup import LearnerSetup
+from plansweep.solvers.ssp.tables import Ints, Policy, SspTables, is_sink
 from plansweep.solvers.stream import Stream, integer, new_stream, uniform
-
-if TYPE_CHECKING:
-    from plansweep.solvers.ssp.trial import Setup
 
 # What `choices` holds for a state, when not the pair that UCB picks there.
 _UNSEEN, _STALE, _STUCK, _SINK = -1, -2, -3, -4
@@ -31,7 +28,7 @@ class UctLearner(NamedTuple):
         logs: ln max(n, 1) for small n.
     """
 
-    tables: Tables
+    tables: SspTables
     counters: Any
     stream: Stream
     policy: Policy
@@ -80,7 +77,7 @@ class UctLearner(NamedTuple):
 
 
 @helper
-def model_step(tables: Tables, pair: Any, u: float) -> Any:
+def model_step(tables: SspTables, pair: Any, u: float) -> Any:
     """The successor in the first slot whose running sum is at least u, or else in slot 0."""
     for slot in range(tables.n_slots):
         if tables.running_sums[pair, slot] >= u:
@@ -106,14 +103,14 @@ def _select(learner: UctLearner, state: Any) -> int:
 
 
 @helper
-def _ending(tables: Tables, state: Any) -> float:
+def _ending(tables: SspTables, state: Any) -> float:
     if state == tables.goal:
         return 0.0
     return tables.rules.c_crash if state == tables.crash else tables.rules.c_to
 
 
 @helper
-def _rollout(tables: Tables, stream: Stream, state: Any, tries: int) -> tuple[float, int]:
+def _rollout(tables: SspTables, stream: Stream, state: Any, tries: int) -> tuple[float, int]:
     """The cost of acting at random from `state`, and the model steps made."""
     total, steps = 0.0, 0
     for _ in range(tries):
@@ -157,7 +154,9 @@ def _simulate(learner: UctLearner, root: int, size: int) -> tuple[int, int]:
     return depth + rolled, size
 
 
-def new_uct(method: Uct, setup: "Setup") -> UctLearner:
+def new_uct(
+    setup: LearnerSetup, sims: int, depth: int, cucb: float, seed: int | None
+) -> UctLearner:
     tables = setup.tables
     choices = np.full(tables.n_states, _UNSEEN, np.int32)
     choices[[tables.goal, tables.crash]] = _SINK
@@ -165,15 +164,15 @@ def new_uct(method: Uct, setup: "Setup") -> UctLearner:
         tables=tables,
         counters=setup.counters,
         # The first word of the trial's stream is a point far from it in SplitMix64's cycle.
-        stream=setup.stream if method.seed is None else new_stream(method.seed),
+        stream=setup.stream if seed is None else new_stream(seed),
         policy=np.zeros(tables.n_states, np.int16),
         q=np.zeros(len(tables.cost)),
         pair_counts=np.zeros(len(tables.cost)),
         state_counts=np.zeros(tables.n_states, np.int64),
         choices=choices,
         seen=np.empty(tables.n_states, np.uint32),
-        path=np.empty((method.depth, 2), np.uint32),
-        logs=np.empty(min(method.sims * method.depth, _TABLED_LOGS)),
-        sims=method.sims,
-        cucb=method.cucb,
+        path=np.empty((depth, 2), np.uint32),
+        logs=np.empty(min(sims * depth, _TABLED_LOGS)),
+        sims=sims,
+        cucb=cucb,
     )

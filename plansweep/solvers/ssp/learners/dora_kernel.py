@@ -1,27 +1,17 @@
-"""DORA, the Dijkstra Oracle Reduced-cost Algorithm of Mansur M. Arief's DORASolvers.jl.
-
-A corrected round gives the edge of a pair with intended successor σ the weight
-
-    max(0, base weight + (E[d] - d(σ))),
-
-calls the oracle, and moves the labels d a share α of the way to the oracle's.
-"""
+"""DORA's compiled planning and learning. `dora.py` gives the equations."""
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import helper, kernel
 from plansweep.solvers.ssp.episodes import Trajectory
-from plansweep.solvers.ssp.estimates import Estimates, new_estimates, observe
-from plansweep.solvers.ssp.methods import Dora, RiskDora
+from plansweep.solvers.ssp.learners.estimates import Estimates, new_estimates, observe
 from plansweep.solvers.ssp.oracle import Graph, Routes, find_routes, new_routes
-from plansweep.solvers.ssp.tables import Ints, Policy, Tables, expectation, starting_values
-
-if TYPE_CHECKING:
-    from plansweep.solvers.ssp.trial import Setup
+from plansweep.solvers.ssp.setup import LearnerSetup
+from plansweep.solvers.ssp.tables import Ints, Policy, SspTables, expectation, starting_values
 
 
 class Risk(NamedTuple):
@@ -46,7 +36,7 @@ class Risk(NamedTuple):
 class DoraLearner(NamedTuple):
     """One trial's state. `labels` are d; `base` and `corrected` are weights by edge."""
 
-    tables: Tables
+    tables: SspTables
     graph: Graph
     counters: Any
     estimates: Estimates
@@ -110,35 +100,40 @@ def _correct(graph: Graph, base: Floats, labels: Floats, into: Floats) -> None:
 
 
 @helper
-def _damp(tables: Tables, labels: Floats, found: Floats, alpha: float) -> None:
+def _damp(tables: SspTables, labels: Floats, found: Floats, alpha: float) -> None:
     for state in range(len(labels)):
         label = found[state] if found[state] < np.inf else tables.rules.c_to
         labels[state] = (1 - alpha) * labels[state] + alpha * label
     labels[tables.crash] = tables.rules.c_crash
 
 
-def new_dora(method: Dora, setup: "Setup") -> DoraLearner:
-    tables, pairs = setup.tables, len(setup.tables.cost)
-    prices, priced = (0.0, 0.0, 0.0, 0.0), 0
-    if isinstance(method, RiskDora):
-        prices = method.budget, method.multiplier_step, method.multiplier_max, method.risk_cap
-        priced = pairs
+def new_dora(
+    setup: LearnerSetup,
+    iters: int,
+    alpha: float,
+    beta: float,
+    delta: float,
+    prices: tuple[float, float, float, float] | None,
+) -> DoraLearner:
+    """`prices` are the last four fields of `Risk`, for a learner with a crash budget."""
+    tables = setup.tables
+    priced = len(tables.cost) if prices else 0
     return DoraLearner(
         tables=tables,
         graph=setup.graph,
         counters=setup.counters,
-        estimates=new_estimates(tables, method.beta, method.delta, setup.episodes),
+        estimates=new_estimates(tables, beta, delta, setup.episodes),
         risk=Risk(
             np.zeros(priced, np.int64),
             np.zeros(priced),
             np.zeros(1),
             np.zeros(1, np.int64),
-            *prices,
+            *(prices or (0.0, 0.0, 0.0, 0.0)),
         ),
         routes=new_routes(setup.graph),
         labels=starting_values(tables, 0.0),
         base=np.empty(len(setup.graph.pairs)),
         corrected=np.empty(len(setup.graph.pairs)),
-        iters=method.iters,
-        alpha=method.alpha,
+        iters=iters,
+        alpha=alpha,
     )

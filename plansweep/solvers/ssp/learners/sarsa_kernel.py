@@ -1,23 +1,20 @@
 """Expected SARSA. Its policy is fixed within an episode, so it can learn from the trajectory."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import helper, kernel
 from plansweep.solvers.ssp.episodes import Trajectory
-from plansweep.solvers.ssp.methods import Sarsa
-from plansweep.solvers.ssp.tables import Ints, Policy, Tables, starting_values
-
-if TYPE_CHECKING:
-    from plansweep.solvers.ssp.trial import Setup
+from plansweep.solvers.ssp.setup import LearnerSetup
+from plansweep.solvers.ssp.tables import Ints, Policy, SspTables, starting_values
 
 
 class SarsaLearner(NamedTuple):
     """One trial's state. A state's greedy action and its tail are kept up to date with its Q."""
 
-    tables: Tables
+    tables: SspTables
     counters: Any
     q: Floats
     counts: Ints
@@ -66,11 +63,13 @@ def _tail(explore_eps: float, least: float, total: float, count: int) -> float:
     return (1 - explore_eps) * least + explore_eps * total / count
 
 
-def new_sarsa(method: Sarsa, setup: "Setup") -> SarsaLearner:
+def new_sarsa(
+    setup: LearnerSetup, explore_eps: float, max_rate: float, rate_scale: float
+) -> SarsaLearner:
     tables, c_to = setup.tables, setup.tables.rules.c_to
     tails = starting_values(tables, 0.0)
     stuck = np.flatnonzero(~setup.model.available.any(axis=1))
-    tails[stuck[stuck != tables.goal]] = _tail(method.explore_eps, c_to, c_to, 1)
+    tails[stuck[stuck != tables.goal]] = _tail(explore_eps, c_to, c_to, 1)
     return SarsaLearner(
         tables=tables,
         counters=setup.counters,
@@ -78,7 +77,7 @@ def new_sarsa(method: Sarsa, setup: "Setup") -> SarsaLearner:
         counts=np.zeros(len(tables.cost), np.int64),
         policy=tables.fallback.copy(),
         tails=tails,
-        explore_eps=method.explore_eps,
-        max_rate=method.max_rate,
-        rate_scale=method.rate_scale,
+        explore_eps=explore_eps,
+        max_rate=max_rate,
+        rate_scale=rate_scale,
     )

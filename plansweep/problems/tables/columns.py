@@ -25,7 +25,7 @@ _ROWS_AT_ONCE = 500
 _TEXT = pa.large_string()
 
 
-class Cells(NamedTuple):
+class TextColumns(NamedTuple):
     """The rows that are not empty.
 
     Attributes:
@@ -40,7 +40,7 @@ class Cells(NamedTuple):
     float32: Sequence[str] = ()
 
 
-def read_cells(content: bytes, path: Any, names: list[str]) -> Cells:
+def read_cells(content: bytes, path: Any, names: list[str]) -> TextColumns:
     is_parquet = content.startswith(_PARQUET_MAGIC) or Path(path).suffix == ".parquet"
     cells = (_parquet_cells if is_parquet else _csv_cells)(content, names)
     filled: Any = np.array([pc.binary_length(column).to_numpy() > 0 for column in cells.columns])
@@ -66,7 +66,7 @@ def _positions(header: Sequence[str], names: list[str]) -> list[int] | None:
     return [found.index(name) for name in wanted]
 
 
-def _parquet_cells(content: bytes, names: list[str]) -> Cells:
+def _parquet_cells(content: bytes, names: list[str]) -> TextColumns:
     import pyarrow.parquet as pq
 
     try:
@@ -82,10 +82,10 @@ def _parquet_cells(content: bytes, names: list[str]) -> Cells:
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"which cannot be read as Parquet: {error}") from None
     float32 = [field.name for field in table.schema if field.type == pa.float32()]
-    return Cells(texts, lambda row: f"row {row + 1}", float32=float32)
+    return TextColumns(texts, lambda row: f"row {row + 1}", float32=float32)
 
 
-def _csv_cells(content: bytes, names: list[str]) -> Cells:
+def _csv_cells(content: bytes, names: list[str]) -> TextColumns:
     lines = io.StringIO(decoded(content), newline="")
     try:
         for number, line in enumerate(islice(lines, _HEADER_WITHIN_LINES), 1):
@@ -93,7 +93,7 @@ def _csv_cells(content: bytes, names: list[str]) -> Cells:
                 header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 if positions := _positions(header, names):
                     body = _Body(lines, separator, header, number)
-                    return Cells(body.columns(positions), body.place, separator)
+                    return TextColumns(body.columns(positions), body.place, separator)
     except csv.Error as error:
         raise InputError(f"which cannot be read as CSV: {error}.") from None
     raise InputError(f"no line is a header with the columns {', '.join(names)}.")

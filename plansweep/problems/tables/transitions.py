@@ -87,8 +87,8 @@ def read_columns(content: bytes, path: Any, value: str) -> Transitions:
     # Arrow is imported only when there is a table to read.
     import pyarrow as pa
 
-    from plansweep.problems.table_cells import read_cells
-    from plansweep.problems.table_numbers import read_numbers
+    from plansweep.problems.tables.columns import read_cells
+    from plansweep.problems.tables.numbers import read_numbers
 
     cells = read_cells(content, path, ["state", "action", "next_state", "probability", value])
     state, action, reached, *texts = cells.columns

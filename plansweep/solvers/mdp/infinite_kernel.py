@@ -1,0 +1,108 @@
+"""Solve over an infinite horizon, to a bound on the error of the values.
+
+With a discount, if a backup changes every value by an amount in [low, high], the optimal values
+lie between the new ones plus low · γ/(1 - γ) and plus high · γ/(1 - γ) (MacQueen, 1966). The answer
+is the middle of that bracket, which closes far sooner than the changes vanish.
+"""
+
+import numpy as np
+
+from plansweep.problems.mdp import FiniteMdp
+from plansweep.solvers.mdp.linear import improve, policy_values
+from plansweep.solvers.mdp.rows import (
+    EPSILON,
+    Rows,
+    Scale,
+    first_best,
+    require_contraction,
+    rows_of,
+    scale_of,
+)
+from plansweep.solvers.mdp.solver import MdpSolution
+from plansweep.solvers.mdp.sweeping import Sweeper, bracket
+from plansweep.solvers.mdp.undiscounted import RESIDUAL, Undiscounted
+
+# After policy iteration, sweeps only take out what rounding has left.
+_POLISHING = 1000
+
+
+def solve(
+    mdp: FiniteMdp, gamma: float, epsilon: float, limit: int, sweeps: int | None
+) -> MdpSolution:
+    """`sweeps` evaluate each policy: none in value iteration, and None for an exact solve."""
+    rows = rows_of(mdp)
+    scale = scale_of(rows, gamma)
+    require_contraction(scale, gamma)
+    if gamma < 1:
+        sweeper, bound, iterations = _discounted(rows, gamma, scale, epsilon, limit, sweeps)
+        values, chosen = sweeper.values.copy(), sweeper.greedy(bound)
+    else:
+        problem = Undiscounted(rows, mdp.state_name)
+        sweeper, bound, iterations = _undiscounted(problem, epsilon, limit, sweeps)
+        values = sweeper.values[problem.merged]
+        chosen = problem.original_rows(sweeper.greedy(bound))
+    return MdpSolution(
+        values=values,
+        policy=(chosen - rows.first[:-1]).astype(np.int32),
+        iterations=iterations,
+        converged=bool(bound <= epsilon),
+        error_bound=float(bound),
+        gamma=gamma,
+        start_value=float((mdp.start * values).sum()),
+    )
+
+
+def _discounted(
+    rows: Rows, gamma: float, scale: Scale, epsilon: float, limit: int, sweeps: int | None
+) -> tuple[Sweeper, float, int]:
+    # The best rewards are what a first sweep from zero would give.
+    (greedy, values), policies = first_best(rows, rows.rewards, 0.0), 0
+    if sweeps is None:
+        values, policies = improve(rows, greedy, gamma, scale, limit)
+        limit = 1 if policies == limit else _POLISHING
+    sweeper = Sweeper(rows, gamma, scale, values, sweeps or 0)
+    factors = scale.least / (1 - scale.least), scale.most / (1 - scale.most)
+    target = 1.9 * epsilon
+    while True:
+        finished = sweeper.run(factors, target, limit)
+        low, high = bracket(sweeper.changes, factors)
+        noise = scale.noise(sweeper.values) + scale.rounding * max(map(abs, sweeper.changes))
+        # The factors are rounded too.
+        noise = noise / (1 - scale.most) + 4 * EPSILON * max(-low, high) / (1 - scale.most)
+        bound = (high - low) / 2 + noise
+        if bound <= epsilon or not finished or high - low <= noise or sweeper.iterations == limit:
+            sweeper.shift((low + high) / 2)
+            return sweeper, bound, policies or sweeper.iterations
+        target = (high - low) / 4
+
+
+def _undiscounted(
+    problem: Undiscounted, epsilon: float, limit: int, sweeps: int | None
+) -> tuple[Sweeper, float, int]:
+    rows, scale, policies = problem.rows, problem.scale, 0
+    if sweeps is None or problem.may_gain_for_ever():
+        values, policies = problem.improve(limit if sweeps is None else 2**62)
+        if policies < limit:
+            problem.refuse_even_loops(values)
+    if sweeps is None:
+        limit = 1 if policies == limit else _POLISHING
+    else:
+        # From the values of a policy that ends, sweeps only rise, and so cannot be led astray.
+        values, policies = policy_values(rows, problem.ending_policy, 1.0, scale), 0
+    sweeper = Sweeper(rows, 1.0, scale, values, sweeps or 0)
+    target, within = epsilon / 1000, epsilon
+    while True:
+        finished = sweeper.run(RESIDUAL, target, limit) and sweeper.iterations < limit
+        values = sweeper.values
+        residual, bound = problem.error_bound(values, within)
+        while np.isinf(bound) and within > residual:
+            # Some loop costs so little that it passes for a tie.
+            within /= 100
+            _, bound = problem.error_bound(values, within)
+        can_go_on = finished and residual > 4 * scale.noise(values)
+        if within < bound < np.inf and not can_go_on:
+            within = 2 * bound
+            _, bound = problem.error_bound(values, within)
+        if bound <= within or not can_go_on:
+            return sweeper, bound if bound <= within else np.inf, policies or sweeper.iterations
+        target = residual * (within / bound / 2 if np.isfinite(bound) else 1e-3)
