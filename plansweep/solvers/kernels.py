@@ -1,48 +1,21 @@
-"""Numba decorators whose disk cache is shared by a machine's processes and never goes stale.
-
-Numba's own cache misses changes to a callee in another file, and its index has no lock. So the
-folder is named after all kernel sources, and processes take turns to compile.
-"""
+"""Numba decorators whose disk cache is shared by a machine's processes and never goes stale."""
 
 import time
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numba
 import numpy as np
-from filelock import FileLock
 from llvmlite import ir
 from numba.core import cgutils, event
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
 
-from plansweep.digest import source_digest
-from plansweep.solvers.caches import cache_folder
+from plansweep.solvers.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Numba checks a signed index for being negative at every use, so kernels' indices are unsigned.
 Indices: TypeAlias = NDArray[np.uint32]
-
-_SOURCES = (
-    __name__,
-    "plansweep.solvers.counters",
-    "plansweep.solvers.stream",
-    "plansweep.solvers.ssp",
-    "plansweep.solvers.mdp",
-    "plansweep.solvers.pomdp",
-    "plansweep.problems.pomdp.model",
-    "plansweep.problems.splitmix",
-    "plansweep.problems.ssp.model",
-)
-
-
-@cache
-def _cache() -> tuple[Path, FileLock] | None:
-    """The folder and its lock, or None where it cannot be written."""
-    folder = cache_folder(f"{numba.__version__}-{source_digest(_SOURCES)}")
-    return None if folder is None else (folder, FileLock(folder / ".lock"))
 
 
 def kernel(function: Function, **options: Any) -> Function:
@@ -51,22 +24,7 @@ def kernel(function: Function, **options: Any) -> Function:
     It must not return arrays in a tuple: Numba can crash on those if Ctrl-C came during the call.
     """
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    if numba.config.DISABLE_JIT or (found := _cache()) is None:  # type: ignore[attr-defined]
-        return dispatcher
-    folder, lock = found
-    config: Any = numba.config
-    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
-    try:
-        dispatcher.enable_caching()
-    finally:
-        config.CACHE_DIR = users_folder
-    load_or_compile = dispatcher.compile
-
-    def in_turn(signature: Any) -> Any:
-        with event.trigger_event("numba:compiler_lock"), lock:
-            return load_or_compile(signature)
-
-    dispatcher.compile = in_turn
+    dispatcher._cache = KernelCache(function)
     return dispatcher
 
 
@@ -75,7 +33,7 @@ event.register("numba:compiler_lock", _compiler_clock)
 
 
 def running_seconds() -> float:
-    """A clock that stops while this process compiles kernels, loads them, or waits its turn."""
+    """A clock that stops while this process compiles kernels or loads them."""
     return time.perf_counter() - (_compiler_clock.duration if _compiler_clock.done else 0.0)
 
 

@@ -14,7 +14,7 @@ import jax
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from plansweep.solvers.caches import cache_folder
+from plansweep.caches import cache_folder
 from plansweep.solvers.enumeration.tiling import CPU, GPU, Device, Tiling
 
 jax.config.update("jax_enable_x64", True)
