@@ -14,7 +14,7 @@ keys (`plansweep list` shows every choice and parameter):
   study=NAME                        a sweep that one YAML file describes
   seeds=N, seeds=[S,...]            the trials' seeds (10, for 0 to 9)
   episodes=N                        episodes a trial (500 for learners, or else 1)
-  max_steps=N                       the most steps of a POMDP episode (100) or an agent's (20)
+  max_steps=N                       an episode's most steps (by a POMDP's discount; agents 20)
   out=FOLDER|URI                    where results go (results)
   cluster=local|inline|ray          an embedded Ray (the default), this process, or a cluster
   cluster.address=HOST:PORT         that cluster's head

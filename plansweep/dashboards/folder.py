@@ -43,8 +43,7 @@ _BATCH_ROWS = 500_000
 
 _TABLES = f"""
 create table trials as
-select t.*, p.success_rate as optimal_success, p.success_rate is not null as has_goal,
-       p.upper_bound, p.lower_bound
+select t.*, p.success_rate as optimal_success, p.success_rate is not null as has_goal
 from stored_trials t left join stored_problems p using (problem_id);
 create table shards as from stored_shards;
 create table solutions as from stored_solutions;

@@ -46,7 +46,7 @@ PLAN_SECONDS = Metric("plan_seconds", "Planning seconds per trial", "plan_second
 
 # Facts of a trial's problem, which differ between seeds where each seed has its own.
 OPTIMAL_SUCCESS = Metric("optimal_success", "Optimal policy's success rate", "optimal_success")
-UPPER_BOUND = Metric("upper_bound", "QMDP upper bound", "upper_bound")
+UPPER_BOUND = Metric("upper_bound", "Informed upper bound", "upper_bound")
 LOWER_BOUND = Metric("lower_bound", "Fixed-action lower bound", "lower_bound")
 
 # Scores on a scale that problems share, for performance profiles.

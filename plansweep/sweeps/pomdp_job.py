@@ -1,6 +1,7 @@
 """Seeded episodes of a planner on a POMDP as a job."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from plansweep.problems.checks import flag
 from plansweep.problems.layout import layout_columns
 from plansweep.problems.pomdp import Pomdp
 from plansweep.solvers.counters import COUNTERS
-from plansweep.solvers.pomdp.methods import Planner, checked_lengths
+from plansweep.solvers.pomdp.lengths import checked_lengths
+from plansweep.solvers.pomdp.planner import Planner
 from plansweep.sweeps.cells import Cell
 from plansweep.sweeps.job import names_of
 from plansweep.sweeps.schemas import EPISODES, STEPS
@@ -22,7 +24,7 @@ from plansweep.sweeps.trials_job import TrialsJob, totals
 class PomdpJob(TrialsJob):
     kind = "pomdp"
     needs = "a POMDP, such as tiger, maze or a pomdp_file that has observations"
-    settings = (("episodes", 1), ("max_steps", 100), ("keep_beliefs", False))
+    settings = (("episodes", 1), ("max_steps", None), ("keep_beliefs", False))
     code = (
         __name__,
         *TrialsJob.code,
@@ -35,7 +37,10 @@ class PomdpJob(TrialsJob):
     def __init__(self, cell: Cell, source: Source, solver: Planner, config: dict[str, Any]) -> None:
         super().__init__(cell, source, solver, config)
         keep = flag("keep_beliefs", cell.settings["keep_beliefs"])
-        checked_lengths(source.problem(), self._episodes, cell.settings["max_steps"], keep)
+        _, steps = checked_lengths(
+            source.problem(), self._episodes, cell.settings["max_steps"], keep
+        )
+        self.cell = replace(cell, settings=cell.settings | {"max_steps": steps})
         try:
             getattr(solver, "check", id)(source.problem())
         except InputError as error:
@@ -54,6 +59,7 @@ class PomdpJob(TrialsJob):
 
         evaluator = self.source.derived(Evaluator)
         facts = evaluator.facts | self.source.derived(_description)
+        bounds = evaluator.bounds(self.cell.settings["max_steps"])
 
         def run(seed: int) -> Row:
             trial = run_trial(evaluator, self.fresh_solver(), seed=seed, **self.cell.settings)
@@ -63,6 +69,8 @@ class PomdpJob(TrialsJob):
                 "reward": float(episodes["reward"].mean()),
                 "discounted_return": float(episodes["discounted_return"].mean()),
                 "excess_steps": float(excess.mean()) if len(excess) else None,
+                "lower_bound": bounds.lower,
+                "upper_bound": bounds.upper,
                 "plan_seconds": trial.plan_seconds,
                 "simulate_seconds": trial.simulate_seconds,
                 "seconds": trial.plan_seconds + trial.simulate_seconds,

@@ -34,17 +34,23 @@ _WORK: Column = ("work/step", per("work", 0, "steps"))
 
 
 def show_planners(store: Store, cells: Sequence[Row]) -> None:
-    rows = store.read(PROBLEMS, ["success_rate", "lower_bound", "upper_bound"]).to_pylist()
+    rows = store.read(PROBLEMS, ["success_rate"]).to_pylist()
     problems = {row["problem_id"]: row for row in rows}
-    for title, solvers in by_problem(store, cells, _NEEDED).items():
+    for title, solvers in by_problem(
+        store, cells, [*_NEEDED, "lower_bound", "upper_bound"]
+    ).items():
         ids = (problem_id for _, own in solvers for problem_id in own["problem_id"][:1])
         facts: Row = next(
             (problems[problem_id] for problem_id in ids if problem_id in problems), {}
         )
         goals = _GOALS if facts.get("success_rate") is not None else []
         show_trials(title, solvers, [*_RETURNS, *goals, _WORK])
-        if facts.get("upper_bound") is not None:
+        lower, upper = (
+            np.concatenate([own[f"{side}_bound"] for _, own in solvers])
+            for side in ("lower", "upper")
+        )
+        if (known := ~np.isnan(upper)).any():
             say(
-                f"The best discounted return lies between {facts['lower_bound']:,.4g} (the best "
-                f"fixed action) and {facts['upper_bound']:,.4g} (the QMDP bound).\n"
+                f"The best discounted return lies between {lower[known].min():,.4g} (the best "
+                f"fixed action) and {upper[known].max():,.4g} (the fast informed bound).\n"
             )

@@ -83,7 +83,10 @@ def differences_between(first: Row, second: Row) -> list[str]:
     pairs = {
         name: (value, second.get(name))
         for name, value in first.items()
-        if not name.endswith(_UNCOMPARED) and not name.startswith("_")
+        if not name.endswith(_UNCOMPARED)
+        and not name.startswith("_")
+        # Older rows lack the columns that were added since.
+        and not (value is None and first.get("code_version") != second.get("code_version"))
     }
     for table, rows in second.get(DETAILS, {}).items():
         for name in rows.dtype.names:

@@ -142,6 +142,7 @@ TRIALS = Table(
             *_columns(_FLOAT, "final_cost gap success_rate crash_rate timeout_rate multiplier"),
             ("step_evals", _INT),
             *_RETURNS,
+            *_columns(_FLOAT, "lower_bound upper_bound"),
             *_columns(_FLOAT, "plan_seconds simulate_seconds evaluate_seconds seconds"),
             ("code_version", _TEXT),
             *UNIT_COLUMNS,

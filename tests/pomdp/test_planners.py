@@ -16,7 +16,7 @@ TEXTBOOK = {"leaf": "rollout", "backup": "mean", "choice": "value"}
 
 
 def player(model, planner, seed=0):
-    return planner.player(Setup(model, Evaluator(model), 100, new_stream(seed), new_counters()))
+    return planner.player(Setup(model, Evaluator(model), 1000, new_stream(seed), new_counters()))
 
 
 def test_pomcp_listens_at_an_even_belief_and_opens_when_nearly_sure():
@@ -100,8 +100,8 @@ def test_a_seed_gives_every_planner_the_same_starts():
 
 
 def test_work_is_model_steps():
-    trial = run_trial(tiger(), Pomcp(sims=70, depth=9, **TEXTBOOK), seed=0, max_steps=5)
-    assert trial.episodes[["work", "model_steps"]].tolist() == [(70 * 9 * 5,) * 2]
+    trial = run_trial(tiger(), Pomcp(sims=70, depth=3, **TEXTBOOK), seed=0, max_steps=5)
+    assert trial.episodes[["work", "model_steps"]].tolist() == [(70 * (3 + 3 + 3 + 2 + 1),) * 2]
 
 
 def test_the_tree_does_not_grow_with_the_observations():
@@ -132,6 +132,6 @@ class Greedy:
 def test_a_python_planner_plays_the_same_episodes():
     ours, theirs = (run_trial(tiger(), planner, seed=2) for planner in (Qmdp(), Greedy()))
     assert np.array_equal(ours.steps, theirs.steps)
-    assert theirs.episodes["model_steps"] == [100]
+    assert theirs.episodes["model_steps"] == [135]
     with pytest.raises(InputError, match="planner's action must be a whole number from 0 to 2"):
         run_trial(tiger(), Greedy(shift=3), seed=2)

@@ -107,6 +107,12 @@ def test_costs_signs_exponents_and_windows_line_ends():
     assert model.realised_reward(*np.array([[0], [1], [0], [1]])) == [3]
 
 
+def test_what_pomdp_solve_also_takes():
+    model = read("discount: 0.1\n" + HEADER + BODY + "R: go : * : * : * - 1\nR: stay:a:a +\n2 - 4")
+    assert (model.mdp.gamma, model.mdp.rewards[0].tolist()) == (0.9, [-1, -1])
+    assert read(HEADER[14:] + BODY, gamma=0.5).mdp.gamma == 0.5
+
+
 def test_the_row_and_matrix_rewards_of_an_mdp():
     mdp = read(f"{MDP}start: c\nT: * uniform\nR: go 1 2 3 4 5 6 7 8 9\nR: stay : b 3 0 0")
     assert isinstance(mdp, FiniteMdp)
@@ -129,8 +135,10 @@ def test_a_pomdp_is_fully_observed_only_when_asked():
         (HEADER.replace("a b c", "a T"), "line 3: .*`T`|line 3: the header"),
         (HEADER.replace("0.9", "1.5"), "line 1: '1.5' is not between 0 and 1"),
         (HEADER.replace("a b c", "1000000") + "T: * uniform", "2,000,000,000,000 probabilities"),
-        (HEADER + "discount: 0.5", "line 6: `discount` is given twice"),
-        (HEADER[14:] + BODY, "line 5: the header `discount:`"),
+        (HEADER[14:] + BODY, "line 1: there is no `discount:`.*problem.gamma"),
+        (HEADER[29:] + BODY, "line 4: the header `values:`"),
+        ("<?xml version='1.0'?>\n<pomdpx>", "is XML, as in the POMDPX format"),
+        (HEADER.replace("a b c", "5000").replace("x y", "5000") + BODY, "50,000,000 probabilities"),
         (HEADER + "start: 0.5 0.4 0\n" + BODY, "line 6: the start sums to 0.9"),
         (HEADER + "O: * uniform", "line 6: the file ends with no `T` for action 'go'"),
         (HEADER + BODY + "T: go : b : c 0.00002", "line 8: `T` .* 'go' and state 'b' sums to 1.00"),
@@ -224,6 +232,6 @@ def test_any_input_gives_a_model_or_a_located_error(edits):
     try:
         model = read(" ".join(words))
     except InputError as error:
-        assert re.match(r"m\.pomdp, line \d+: ", str(error))
+        assert re.match(r"m\.pomdp(, line \d+: | is XML)", str(error))
     else:
         assert getattr(model, "mdp", model).transitions.sum(axis=1) == pytest.approx(1)

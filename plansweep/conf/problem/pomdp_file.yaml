@@ -2,4 +2,6 @@
 _target_: plansweep.problems.pomdp.read_pomdp_file
 path: ???
 gamma: null
+goal: null
+crash: null
 fully_observed: false

@@ -34,8 +34,7 @@ def _problem(scores: Scores, problem: Problem) -> Blocks:
     bounds = [(name, value) for name, value in bounds if math.isfinite(value)]
     for metric in scores.recorded(finished, [m.RETURN, m.SUCCESS]):
         name, levels = ("return", bounds) if metric == m.RETURN else ("success", [])
-        figure = against_or_by_solver(scores, problem, _SIMULATIONS, metric, name, levels)
-        yield figure.noting("The bounds are for episodes with no limit on steps." * bool(levels))
+        yield against_or_by_solver(scores, problem, _SIMULATIONS, metric, name, levels)
     budgets = boards.by_parameter(problem, _SIMULATIONS)
     yield from choose("simulations", budgets, partial(_entropy, scores))
     yield from boards.each_example(scores, problem, partial(beliefs, episode=0), slow=True)

@@ -17,6 +17,7 @@ from plansweep.problems.checks import Floats
 Integers: TypeAlias = NDArray[np.int64]
 
 ANY = -1
+_CELLS_AT_ONCE = 2**18
 
 
 class _Group(NamedTuple):
@@ -91,16 +92,21 @@ class Entries:
             for group in self._groups
         )
 
-    def nonzero(self) -> tuple[tuple[Integers, ...], Floats]:
-        """The index and the value of each cell that is not 0."""
-        covered = [np.empty(0, np.int64)]
-        for group in self._groups:
-            keys = group.keys[group.values != 0]
-            for axis in self._wild_axes(group):
-                offsets = np.arange(self.shape[axis]) * math.prod(self.shape[axis + 1 :])
-                keys = np.add.outer(keys, offsets).ravel()
-            covered.append(keys)
-        flat = np.sort(np.concatenate(covered))
-        index = np.unravel_index(flat[np.diff(flat, prepend=-1) > 0], self.shape)
-        values, _ = self.at(*index)
-        return tuple(axis[values != 0] for axis in index), values[values != 0]
+    def nonzero(self) -> tuple[Integers, Floats]:
+        """The flat index, in order, and the value of each cell that is not 0."""
+        flat = np.concatenate([np.empty(0, np.int64), *map(self._covered, self._groups)])
+        flat.sort()
+        values = np.empty(len(flat))
+        for first in range(0, len(flat), _CELLS_AT_ONCE):
+            part = slice(first, first + _CELLS_AT_ONCE)
+            values[part] = self.at(*np.unravel_index(flat[part], self.shape))[0]
+        kept = values != 0
+        kept[1:] &= flat[1:] != flat[:-1]
+        return (flat, values) if kept.all() else (flat[kept], values[kept])
+
+    def _covered(self, group: _Group) -> Integers:
+        keys = group.keys[group.values != 0]
+        for axis in self._wild_axes(group):
+            offsets = np.arange(self.shape[axis]) * math.prod(self.shape[axis + 1 :])
+            keys = np.add.outer(keys, offsets).ravel()
+        return keys

@@ -13,11 +13,12 @@ from plansweep.problems.pomdp.tokens import Tokens
 
 LIMITS = {"states": 2_000_000, "actions": 30_000, "observations": 100_000}
 MAX_PAIRS = 20_000_000
-MAX_CELLS = 50_000_000
+MAX_CELLS = 20_000_000
 SUM_TOLERANCE = 1e-5 * (1 + 1e-9)
 
 _HEADERS = ("discount", "values", *LIMITS)
-_KEYWORDS = frozenset([*_HEADERS, "start", "T", "O", "R"])
+_TABLES = ("T", "O", "R")
+_KEYWORDS = frozenset([*_HEADERS, "start", *_TABLES])
 _RESERVED = frozenset(["uniform", "identity", "reward", "cost", "include", "exclude", "reset"])
 _SIGNS = {"reward": 1.0, "rewards": 1.0, "cost": -1.0, "costs": -1.0}
 _COUNT_DIGITS = 18
@@ -40,6 +41,7 @@ class Parsed:
     """A file's content. An entry's rank is the position of its first token.
 
     Attributes:
+        gamma: None if the file has no discount.
         observations: None in an MDP.
         sign: What turns the file's values into rewards.
         entries: Under T by (a, s, s'), under O by (a, s', o), and under R by (a, s, s', o).
@@ -50,15 +52,11 @@ class Parsed:
         starts = [i for i, word in enumerate(tokens.words) if word in _KEYWORDS]
         if starts[:1] != [0]:
             raise tokens.error(0, f"expected a header such as `discount:`, not {tokens.shown(0)}")
-        statements = pairwise([*starts, len(tokens.words)])
-        headers: dict[str, range] = {}
-        for first, stop in statements:
-            if (keyword := tokens[first]) in ("T", "O", "R"):
-                break
-            if keyword in headers:
-                raise tokens.error(first, f"`{keyword}` is given twice")
-            headers[keyword] = self._body(first, stop)
-        self._read_headers(headers, first)
+        n_headers = next((n for n, i in enumerate(starts) if tokens[i] in _TABLES), len(starts))
+        starts.append(len(tokens.words))
+        # Of a repeated header the last counts, as in pomdp-solve.
+        headers = {tokens[i]: self._body(i, stop) for i, stop in pairwise(starts[: n_headers + 1])}
+        self._read_headers(headers, starts[n_headers])
         n_states, n_actions = self.states.size, self.actions.size
         n_observations = self.observations.size if self.observations else 1
         self.entries = {
@@ -73,7 +71,7 @@ class Parsed:
             **({"O": (*pair, self.observations)} if self.observations else {}),
         }
         self.start = self._start(headers.get("start"))
-        for first, stop in pairwise([*starts[len(headers) :], len(tokens.words)]):
+        for first, stop in pairwise(starts[n_headers:]):
             self._entry(first, stop)
 
     def _body(self, first: int, stop: int) -> range:
@@ -95,11 +93,13 @@ class Parsed:
 
     def _read_headers(self, headers: dict[str, range], end: int) -> None:
         tokens = self.tokens
-        for keyword in _HEADERS[:-1]:
+        for keyword in _HEADERS[1:-1]:
             if keyword not in headers:
                 raise tokens.error(end, f"the header `{keyword}:` must come before this")
-        discount, values = headers["discount"], headers["values"]
-        self.gamma = tokens.numbers(discount.start, discount.stop, 1, probability=True)[0]
+        discount, values = headers.get("discount"), headers["values"]
+        self.gamma: float | None = None
+        if discount is not None:
+            self.gamma = tokens.numbers(discount.start, discount.stop, 1, probability=True)[0]
         if len(values) != 1 or tokens[values.start] not in _SIGNS:
             raise tokens.error(values.start, "`values` must be reward or cost")
         self.sign = _SIGNS[tokens[values.start]]

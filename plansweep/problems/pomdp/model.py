@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, assign, flag, floats, number
@@ -16,6 +17,12 @@ from plansweep.problems.mdp.model import (
     well_formed,
 )
 from plansweep.problems.mdp.sources import by_pair, from_matrices
+from plansweep.problems.pomdp.endings import (
+    StepRewards,
+    ending_at,
+    terminal_states,
+    with_full_rows,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -31,6 +38,7 @@ class Pomdp:
 
     Attributes:
         mdp: The hidden process. Its start is the agent's prior, and its endings end an episode.
+            An action may be played only if it is `available` in every state that the belief allows.
         sensor: CSR, (S · A, O). Row s' · A + a is P(o | a, s'), for the state s' that is reached.
         first_reading: CSR, (S, O): P(o | s) for a reading made before the first action, if any.
         true_start: Where episodes begin, as a state or a distribution. By default the prior.
@@ -43,14 +51,12 @@ class Pomdp:
     sensor: "csr_array"
     first_reading: "csr_array | None" = None
     true_start: Any = None
-    realised_reward: Callable[[Any, Any, Any, Any], Floats] | None = None
+    realised_reward: StepRewards | None = None
     observations: Sequence[Any] | None = None
 
     def __post_init__(self) -> None:
-        mdp = self.mdp
-        if not mdp.available.all():
-            pair = mdp.pair_name(mdp.available.argmin())
-            raise InputError(f"{pair} is not available, but a POMDP's actions always are.")
+        mdp = with_full_rows(self.mdp)
+        assign(self, mdp=mdp)
         assign(self, sensor=_readings("sensor", self.sensor, mdp.rewards.size, mdp.pair_name))
         if self.first_reading is not None:
             first = _readings("first_reading", self.first_reading, mdp.n_states, mdp.state_name)
@@ -64,6 +70,8 @@ class Pomdp:
         if len(ruled_out := np.flatnonzero((self.true_start > 0) & (mdp.start == 0))):
             name = mdp.state_name(ruled_out[0])
             raise InputError(f"true_start allows the state {name}, which the prior rules out.")
+        if self.first_reading is None and not self.legal_actions(mdp.start).any():
+            raise InputError("No action is available in every state that the start allows.")
 
     @property
     def n_states(self) -> int:
@@ -76,6 +84,10 @@ class Pomdp:
     @property
     def n_observations(self) -> int:
         return self.sensor.shape[1]
+
+    def legal_actions(self, belief: Floats) -> NDArray[np.bool_]:
+        """(A,): the actions that are available in every state that the belief allows."""
+        return np.asarray(self.mdp.available[belief > 0].all(axis=0))
 
     @cached_property
     def route_lengths(self) -> Floats | None:
@@ -116,17 +128,22 @@ def pomdp_from_matrices(
     rewards: Any,
     *,
     observations: Sequence[Any] | None = None,
+    goal: Any = None,
+    crash: Any = None,
     **options: Any,
 ) -> Pomdp:
     """From P[a][s][s'] and O[a][s'][o], each a dense array or one matrix for each action.
 
     Args:
-        options: As for `from_matrices`, but the start is uniform by default.
+        goal, crash: Terminal states, by name or number: one, or a list. Entering one ends the
+            episode, as a success or as a failure.
+        options: As for `from_matrices`, such as `available`, but the start is uniform by default.
     """
     readings = by_pair("sensor", sensor, square=False)
     n_states = readings.shape[0] // len(sensor)
     options.setdefault("start", np.full(n_states, 1 / n_states))
     mdp = from_matrices(transitions, rewards, **options)
+    mdp = ending_at(mdp, terminal_states(mdp, goal, crash))
     return Pomdp(mdp=mdp, sensor=readings, observations=observations)
 
 

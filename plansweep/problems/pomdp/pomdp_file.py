@@ -1,5 +1,6 @@
 """Build a POMDP or an MDP from a file in Cassandra's format."""
 
+import re
 from functools import partial
 from itertools import pairwise
 from os import PathLike
@@ -8,8 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plansweep.errors import InputError
-from plansweep.problems.checks import Floats, flag, read_text
+from plansweep.problems.checks import Floats, flag, read_bytes, read_text
 from plansweep.problems.mdp import FiniteMdp
+from plansweep.problems.pomdp.endings import (
+    RewardsWithEndings,
+    StepRewards,
+    ending_at,
+    terminal_states,
+)
 from plansweep.problems.pomdp.entries import Entries
 from plansweep.problems.pomdp.grammar import MAX_CELLS, SUM_TOLERANCE, Parsed
 from plansweep.problems.pomdp.model import Pomdp, as_asked
@@ -19,37 +26,69 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_FILE_BYTES = 128 * 2**20
-_MAX_OUTCOMES = 10 * MAX_CELLS
+_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<")
+_MAX_OUTCOMES = 200_000_000
 _OUTCOMES_AT_ONCE = 2**20
 
 
 def read_pomdp_file(
-    path: str | PathLike[str], *, gamma: float | None = None, fully_observed: bool = False
+    path: str | PathLike[str],
+    *,
+    gamma: float | None = None,
+    goal: Any = None,
+    crash: Any = None,
+    fully_observed: bool = False,
 ) -> Pomdp | FiniteMdp:
     """A file without `observations` is an MDP, whatever its name. Costs become negative rewards.
 
     Args:
         gamma: In place of the file's discount.
+        goal, crash: Terminal states, by name or number: one, or a list. Entering one ends the
+            episode, as a success or as a failure.
     """
     flag("fully_observed", fully_observed)
-    parsed = Parsed(Tokens(read_text(path, MAX_FILE_BYTES), str(path)))
+    parsed = Parsed(Tokens(_text(path), str(path)))
+    if (gamma := parsed.gamma if gamma is None else gamma) is None:
+        raise parsed.tokens.error(0, "there is no `discount:`. Add one, or give problem.gamma")
+    for keyword in "TO":
+        if (cells := parsed.entries[keyword].most_nonzero()) > MAX_CELLS:
+            raise InputError(
+                f"{path}: the {keyword} entries give {cells:,} probabilities above 0, "
+                f"past the limit of {MAX_CELLS:,}."
+            )
     transitions = _probabilities(parsed, "T")
     sensor = _probabilities(parsed, "O") if parsed.observations else None
-    reward = partial(_reward, parsed.entries["R"], parsed.sign)
+    reward: StepRewards = partial(_reward, parsed.entries["R"], parsed.sign)
     by_reading = sensor if parsed.entries["R"].depends_on(3) else None
+    earnings = _earnings(parsed, reward, transitions, by_reading)
     mdp = FiniteMdp(
         transitions=transitions,
-        rewards=_expected(parsed, reward, transitions, by_reading),
-        gamma=parsed.gamma if gamma is None else gamma,
+        rewards=earnings.sum(axis=1).reshape(parsed.states.size, -1),
+        gamma=gamma,
         start=parsed.start,
         states=parsed.states.names,
         actions=parsed.actions.names,
     )
+    if (terminal := terminal_states(mdp, goal, crash)).any():
+        earned, chance = earnings @ terminal.astype(float), transitions @ terminal.astype(float)
+        last = (earned / np.where(chance > 0, chance, 1.0)).reshape(*mdp.rewards.shape, 2)
+        last[terminal.any(axis=1)] = 0.0
+        mdp, reward = ending_at(mdp, terminal), RewardsWithEndings(reward, last)
     if parsed.observations is None:
         return mdp
     names = parsed.observations.names
     problem = Pomdp(mdp=mdp, sensor=sensor, realised_reward=reward, observations=names)
     return as_asked(problem, fully_observed)
+
+
+def _text(path: str | PathLike[str]) -> str:
+    content = read_bytes(path, MAX_FILE_BYTES)
+    if _XML.match(content):
+        raise InputError(
+            f"{path} is XML, as in the POMDPX format, which is not read. Give the model in "
+            "Cassandra's .pomdp format, or build it with pomdp_from_matrices."
+        )
+    return read_text(path, MAX_FILE_BYTES)
 
 
 def _reward(
@@ -64,25 +103,30 @@ def _probabilities(parsed: Parsed, keyword: str) -> "csr_array":
 
     entries, tokens = parsed.entries[keyword], parsed.tokens
     n_actions, n_states, n_columns = entries.shape
-    if (cells := entries.most_nonzero()) > MAX_CELLS:
-        raise InputError(
-            f"{tokens.source}: the {keyword} entries give {cells:,} probabilities above 0, "
-            f"past the limit of {MAX_CELLS:,}."
-        )
-    (action, state, column), chance = entries.nonzero()
-    pair = state * n_actions + action
-    sums = np.bincount(pair, chance, n_states * n_actions)
+    flat, chance = entries.nonzero()
+    starts = flat.searchsorted(np.arange(n_actions * n_states + 1) * n_columns).astype(np.int32)
+    columns = np.remainder(flat, n_columns, out=flat).astype(np.int32)
+    del flat
+    by_action = sparse.csr_array((chance, columns, starts), (n_actions * n_states, n_columns))
+    matrix = by_action[np.arange(n_actions * n_states).reshape(n_actions, -1).T.ravel()]
+    del by_action, chance, columns
+    sums = matrix.sum(axis=1)
     if (wrong := np.abs(sums - 1) > SUM_TOLERANCE).any():
         s, a = divmod(int(wrong.argmax()), n_actions)
         row = f"`{keyword}` for action {parsed.actions.name(a)} and state {parsed.states.name(s)}"
         if (rank := entries.at(a, s, np.arange(n_columns))[1].max()) < 0:
             raise tokens.error(len(tokens.words), f"the file ends with no {row}")
         raise tokens.error(int(rank), f"{row} sums to {sums[wrong.argmax()]:.10g}, not 1")
-    return sparse.csr_array((chance / sums[pair], (pair, column)), (len(sums), n_columns))
+    matrix.data /= sums.repeat(np.diff(matrix.indptr))
+    return matrix
 
 
-def _expected(parsed: Parsed, reward: Any, transitions: Any, sensor: Any) -> Any:
-    """r(s, a), from the outcomes that can happen. `sensor` is None if no reward depends on it."""
+def _earnings(parsed: Parsed, reward: StepRewards, transitions: Any, sensor: Any) -> "csr_array":
+    """Each transition's chance times its mean reward, which is looked up only if it can happen.
+
+    Args:
+        sensor: None if no reward depends on the observation.
+    """
     moves, n_actions = transitions.tocoo(), parsed.actions.size
     state, action = np.divmod(moves.row, n_actions)
     if sensor is None:
@@ -102,4 +146,6 @@ def _expected(parsed: Parsed, reward: Any, transitions: Any, sensor: Any) -> Any
             move = first + seen.row
             each = seen.data * reward(state[move], action[move], moves.col[move], seen.col)
             earned[first:stop] = np.bincount(seen.row, each, stop - first)
-    return np.bincount(moves.row, moves.data * earned, moves.shape[0]).reshape(-1, n_actions)
+    earnings = transitions.copy()
+    earnings.data *= earned
+    return earnings

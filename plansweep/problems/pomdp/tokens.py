@@ -9,6 +9,8 @@ from plansweep.errors import InputError
 from plansweep.problems.checks import Floats
 
 _COMMENT = re.compile(r"#[^\r\n]*")
+# A sign may stand apart from its number, as in `- 1`.
+_LONE_SIGN = re.compile(r"([+-])(?<![^\s:*].)(\s+)(?=[\d.])")
 _LINE_END = re.compile(r"\r\n?|\n")
 # Python's float() takes more, such as `nan`, `1_0` and other scripts' digits.
 _NOT_NUMERIC = re.compile(r"[^0-9.eE+\-]")
@@ -24,7 +26,7 @@ class Tokens:
     """Lines mean nothing in the format, so they are counted only for an error."""
 
     def __init__(self, text: str, source: str) -> None:
-        self._text, self.source = _COMMENT.sub("", text), source
+        self._text, self.source = _LONE_SIGN.sub(r"\2\1", _COMMENT.sub("", text)), source
         self.words = _split(self._text)
 
     def __getitem__(self, position: int) -> str:

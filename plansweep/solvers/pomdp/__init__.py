@@ -3,12 +3,15 @@
 from typing import TYPE_CHECKING
 
 from plansweep.lazy import lazy_attributes
-from plansweep.solvers.pomdp.methods import Planner, Pomcp, Qmdp, Random
+from plansweep.solvers.pomdp.baselines import Qmdp, Random
+from plansweep.solvers.pomdp.planner import Planner
+from plansweep.solvers.pomdp.pomcp import Pomcp
 
 if TYPE_CHECKING:
     from plansweep.solvers.pomdp.beliefs import BayesFilter, entropy
     from plansweep.solvers.pomdp.evaluation import Evaluator
-    from plansweep.solvers.pomdp.trial import Setup, Trial, run_trial
+    from plansweep.solvers.pomdp.setup import Setup
+    from plansweep.solvers.pomdp.trial import Trial, run_trial
 
 __all__ = [
     "BayesFilter",
@@ -27,6 +30,7 @@ __getattr__ = lazy_attributes(
     {
         **dict.fromkeys(["BayesFilter", "entropy"], ".beliefs"),
         "Evaluator": ".evaluation",
-        **dict.fromkeys(["Setup", "Trial", "run_trial"], ".trial"),
+        "Setup": ".setup",
+        **dict.fromkeys(["Trial", "run_trial"], ".trial"),
     },
 )

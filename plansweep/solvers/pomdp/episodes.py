@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from plansweep.errors import ImpossibleObservationError, InputError
 from plansweep.problems.checks import Floats, integer
 from plansweep.problems.pomdp.model import NO_OBSERVATION
-from plansweep.solvers.kernels import frozen, kernel, method_caller, nanoseconds
+from plansweep.solvers.kernels import frozen, helper, kernel, method_caller, nanoseconds
 from plansweep.solvers.pomdp.beliefs import condition, spread, update
-from plansweep.solvers.pomdp.methods import Player
-from plansweep.solvers.pomdp.tables import Tables, draw, model_step
+from plansweep.solvers.pomdp.planner import Player
+from plansweep.solvers.pomdp.tables import Tables, draw, is_legal, model_step
 from plansweep.solvers.stream import Stream
 
 _STEP = np.dtype(
@@ -43,9 +43,17 @@ class Episode(NamedTuple):
     plan_seconds: float
 
 
+@helper
+def _has_legal_action(tables: Tables, belief: Floats) -> bool:
+    action = 0
+    while action < tables.n_actions and not is_legal(tables, belief, action):
+        action += 1
+    return action < tables.n_actions
+
+
 @kernel
 def _play(
-    tables: Tables, player: Player, stream: Stream, steps: NDArray[Any], beliefs: Floats
+    tables: Tables, player: Player, stream: Stream, clock: Any, steps: NDArray[Any], beliefs: Floats
 ) -> tuple[int, int, int, int]:
     belief, spare = tables.prior.copy(), np.empty(tables.n_states)
     state, first = draw(tables.true_start, 0, stream), NO_OBSERVATION
@@ -59,9 +67,16 @@ def _play(
         if len(beliefs):
             for hidden in range(len(belief)):
                 beliefs[number, hidden] = belief[hidden]
+        clock[0] = len(steps) - number
+        if tables.masked and not _has_legal_action(tables, belief):
+            raise InputError("No action is available in every state that the belief allows.")
         began = nanoseconds()
         action = _act(player, belief, observation)
         planning += nanoseconds() - began
+        if not is_legal(tables, belief, action):
+            raise InputError(
+                "The planner's action is unavailable in a state that its belief allows."
+            )
         step["state"], step["action"] = state, action
         state, observation, _ = model_step(tables, state, action, stream)
         step["observation"] = observation
@@ -87,11 +102,12 @@ class _Checked(NamedTuple):
             raise InputError(f"The planner's {error}") from None
 
 
-def play(tables: Tables, player: Player, stream: Stream, max_steps: int, keep: bool) -> Episode:
-    """`stream` is the environment's alone."""
+def play(tables: Tables, player: Player, stream: Stream, clock: Any, keep: bool) -> Episode:
+    """`stream` is the environment's alone. `clock` holds the steps left, and is counted down."""
+    max_steps = int(clock[0])
     loop: Callable[..., tuple[int, ...]] = _play
     if not type(player).__module__.startswith(__package__):
         loop, player = getattr(_play, "py_func", _play), _Checked(player, tables.n_actions)
     steps, beliefs = np.empty(max_steps, _STEP), np.empty((max_steps * keep, tables.n_states))
-    count, first, last, planning = loop(tables, player, stream, steps, beliefs)
+    count, first, last, planning = loop(tables, player, stream, clock, steps, beliefs)
     return Episode(steps[:count].copy(), beliefs[:count].copy(), first, last, planning / 1e9)

@@ -1,5 +1,6 @@
 """What the MDP under a POMDP says about it: values to plan with, and bounds on any planner."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,11 +11,21 @@ from plansweep.problems.checks import Floats
 from plansweep.problems.pomdp import Pomdp
 from plansweep.solvers.kernels import frozen
 from plansweep.solvers.mdp import ModifiedPolicyIteration, evaluate_policy, q_values
+from plansweep.solvers.pomdp.bounds import (
+    Bounds,
+    blind_values,
+    informed_values,
+    sparse_model,
+    worst_return,
+)
 from plansweep.solvers.pomdp.tables import tables_of
 
 # Without a discount the values need not be finite, so planners are guided by those at this one.
 _NEARLY_UNDISCOUNTED = 0.999
 _RELATIVE_ERROR = 1e-9
+_SETTLED = 1e-6
+_MOST_ADVANTAGES = 2**24
+_MOST_LAYERS = 10_000
 
 
 class Evaluator:
@@ -22,6 +33,9 @@ class Evaluator:
 
     def __init__(self, model: Pomdp) -> None:
         self.model, self.tables = model, tables_of(model)
+        self.sparse = sparse_model(model)
+        self._advantages: dict[int, Floats] = {}
+        self._bounds: dict[int, Bounds] = {}
 
     @cached_property
     def q_values(self) -> Floats:
@@ -32,28 +46,68 @@ class Evaluator:
         values = ModifiedPolicyIteration(gamma=gamma, epsilon=epsilon).solve(mdp).values
         return frozen(q_values(mdp, values, gamma=gamma), np.float64)
 
-    @cached_property
-    def advantages(self) -> Floats:
-        """Q - V, by pair."""
-        return frozen((self.q_values - self.q_values.max(axis=1)[:, None]).ravel(), np.float64)
+    def advantages(self, max_steps: int) -> Floats:
+        """Q - V if every state were seen, (layers, S · A), and -∞ for an unavailable pair.
+
+        Layer k - 1 is for k steps left, and the last layer also for any more than that. The layers
+        stop where they have settled, or else at a limit on memory with those of an endless episode.
+        """
+        if max_steps not in self._advantages:
+            self._advantages = {max_steps: frozen(self._layers(max_steps), np.float64)}
+        return self._advantages[max_steps]
+
+    def _layers(self, max_steps: int) -> Floats:
+        mdp = self.model.mdp
+        endless = self.q_values - self.q_values.max(axis=1)[:, None]
+        room = min(max(_MOST_ADVANTAGES // endless.size, 2), _MOST_LAYERS)
+        layers, values = np.empty((min(max_steps, room), *endless.shape)), np.zeros(mdp.n_states)
+        tolerance = _SETTLED * np.ptp(endless[mdp.available])
+        for count, layer in enumerate(layers, 1):
+            q = self.sparse.rewards + mdp.gamma * (mdp.transitions @ values).reshape(endless.shape)
+            values, before = q.max(axis=1), values
+            layer[:] = q - values[:, None]
+            # Once every value grows alike, more steps cannot change the differences of actions.
+            if np.ptp(np.append(values - before, [0.0] * (mdp.endings is not None))) <= tolerance:
+                return layers[:count].reshape(count, -1)
+        if max_steps > room:
+            layers[-1] = endless
+        return layers.reshape(len(layers), -1)
+
+    def bounds(self, max_steps: int) -> Bounds:
+        """On the best expected return of an episode of at most `max_steps` steps.
+
+        The lower is that of the best action to repeat, and the upper is the fast informed bound.
+        """
+        if max_steps not in self._bounds:
+            lower, upper = (f(self.sparse, max_steps) for f in (blind_values, informed_values))
+            least = max(self._best_repeated(lower), worst_return(self.sparse, max_steps))
+            self._bounds[max_steps] = Bounds(least, max(self._best_choice(upper), least))
+        return self._bounds[max_steps]
 
     @property
     def upper_bound(self) -> float | None:
-        """The QMDP value of the true start: no planner's discounted return is higher."""
+        """The QMDP value of the true start: no planner earns more in an endless episode."""
         return self._best_choice(self.q_values) if self.model.mdp.gamma < 1 else None
 
     @property
     def lower_bound(self) -> float | None:
         """The discounted return of the best action to repeat for ever."""
-        mdp = self.model.mdp
-        if mdp.gamma == 1:
+        if self.model.mdp.gamma == 1:
             return None
-        policies = (np.full(mdp.n_states, action) for action in range(mdp.n_actions))
-        return max(float(self.model.true_start @ evaluate_policy(mdp, p)) for p in policies)
+        repeated = self._best_repeated(blind_values(self.sparse, math.inf))
+        return max(repeated, worst_return(self.sparse, math.inf))
+
+    def _best_repeated(self, values: Floats) -> float:
+        """The best mean of a column of `values`, (S, A), among those that the prior allows."""
+        legal = np.isfinite(values[self.model.mdp.start > 0]).all(axis=0)
+        possible = self.model.true_start > 0
+        means = self.model.true_start[possible] @ values[possible][:, legal]
+        return float(means.max(initial=-np.inf))
 
     def _best_choice(self, values: Floats) -> float:
         """The mean of `values`, (S, A), for the best action after each first reading."""
-        weighted, reading = self.model.true_start[:, None] * values, self.model.first_reading
+        start, reading = self.model.true_start, self.model.first_reading
+        weighted = start[:, None] * np.where(start[:, None] > 0, values, 0.0)
         by_reading = weighted.sum(axis=0)[None] if reading is None else reading.T @ weighted
         return float(by_reading.max(axis=1).sum())
 

@@ -39,6 +39,8 @@ class Tables(NamedTuple):
         moves: By pair: the state reached, or `GOAL` or `CRASH`.
         sensor: By the pair of the state reached: the observation.
         rewards: Expected, by pair.
+        masked: Whether any pair is unavailable. Such a pair leads to `CRASH`.
+        available: By pair.
         true_start: One row.
         first_reading: By state, or with no rows.
     """
@@ -50,6 +52,8 @@ class Tables(NamedTuple):
     moves: Rows
     sensor: Rows
     rewards: Floats
+    masked: bool
+    available: NDArray[np.bool_]
     prior: Floats
     true_start: Rows
     first_reading: Rows
@@ -60,8 +64,10 @@ def tables_of(model: Pomdp) -> Tables:
 
     mdp, first = model.mdp, model.first_reading
     moves, columns = mdp.transitions, np.arange(mdp.n_states)
-    if mdp.endings is not None:
-        moves = sparse.hstack([moves, sparse.csr_array(mdp.endings.reshape(-1, 2))], format="csr")
+    if (masked := not mdp.available.all()) or mdp.endings is not None:
+        endings = np.outer(~mdp.available, [0.0, 1.0])
+        endings += 0 if mdp.endings is None else mdp.endings.reshape(-1, 2)
+        moves = sparse.hstack([moves, sparse.csr_array(endings)], format="csr")
         columns = np.append(columns, [GOAL, CRASH])
     return Tables(
         model.n_states,
@@ -71,6 +77,8 @@ def tables_of(model: Pomdp) -> Tables:
         moves=_rows_of(moves, columns[moves.indices]),
         sensor=_rows_of(model.sensor),
         rewards=frozen(mdp.rewards.ravel(), np.float64),
+        masked=masked,
+        available=frozen(mdp.available.ravel(), np.bool_),
         prior=frozen(mdp.start, np.float64),
         true_start=_rows_of(sparse.csr_array(model.true_start[None])),
         first_reading=_rows_of(sparse.csr_array((0, 0)) if first is None else first),
@@ -150,6 +158,15 @@ def draw(rows: Rows, row: Any, stream: Stream) -> Any:
     first = rows.starts[np.uint64(row)]
     size = rows.starts[np.uint64(row + 1)] - first
     return from_slots(rows.slots, first, size, word(stream))
+
+
+@inlined_kernel
+def is_legal(tables: Tables, belief: Floats, action: Any) -> bool:
+    """Whether an action is available in every state that the belief allows."""
+    for state in range(len(belief) if tables.masked else 0):
+        if belief[state] and not tables.available[state * tables.n_actions + action]:
+            return False
+    return True
 
 
 @inlined_kernel

@@ -1,7 +1,7 @@
 """A trial: one planner's episodes from one seed."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,10 @@ from plansweep.solvers.counters import COUNTERS, OUTCOMES, new_counters
 from plansweep.solvers.kernels import running_seconds
 from plansweep.solvers.pomdp.episodes import Episode, play
 from plansweep.solvers.pomdp.evaluation import Evaluator
-from plansweep.solvers.pomdp.methods import Planner, checked_lengths
-from plansweep.solvers.pomdp.tables import model_step
-from plansweep.solvers.stream import Stream, new_stream
+from plansweep.solvers.pomdp.lengths import checked_lengths
+from plansweep.solvers.pomdp.planner import Planner
+from plansweep.solvers.pomdp.setup import Setup
+from plansweep.solvers.stream import new_stream
 
 _EPISODE_ROW = np.dtype(
     [
@@ -24,31 +25,6 @@ _EPISODE_ROW = np.dtype(
         ("outcome", np.array(OUTCOMES).dtype),
     ]
 )
-
-
-class Setup(NamedTuple):
-    """What a planner is given for one episode. It reports its work to `counters`.
-
-    Attributes:
-        stream: The planner's own, apart from the environment's.
-    """
-
-    model: Pomdp
-    evaluator: Evaluator
-    max_steps: int
-    stream: Stream
-    counters: Any
-
-    def step(self, state: int, action: int) -> tuple[int, int, float]:
-        """Simulate and count one model step: the next state, its observation and the reward.
-
-        The reward is the pair's expected one. A state below 0 means that the episode has ended.
-        """
-        state = integer("state", state, most=self.model.n_states - 1)
-        action = integer("action", action, most=self.model.n_actions - 1)
-        self.counters["model_steps"] += 1
-        self.counters["work"] += 1
-        return model_step(self.evaluator.tables, state, action, self.stream)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +43,14 @@ def run_trial(
     *,
     seed: int,
     episodes: int = 1,
-    max_steps: int = 100,
+    max_steps: int | None = None,
     keep_beliefs: bool = False,
 ) -> Trial:
-    """Play episodes. A seed gives every planner the same start in each of them."""
+    """Play episodes. A seed gives every planner the same start in each of them.
+
+    Args:
+        max_steps: By default, enough to leave under 0.1% of the discount's weight.
+    """
     evaluator = problem if isinstance(problem, Evaluator) else Evaluator(problem)
     model, keep = evaluator.model, flag("keep_beliefs", keep_beliefs)
     episodes, max_steps = checked_lengths(model, episodes, max_steps, keep)
@@ -79,7 +59,7 @@ def run_trial(
     for number, (world, own) in enumerate(seeds):
         setup = Setup(model, evaluator, max_steps, new_stream(own), new_counters())
         player, began = planner.player(setup), running_seconds()
-        played.append(play(evaluator.tables, player, new_stream(world), max_steps, keep))
+        played.append(play(evaluator.tables, player, new_stream(world), setup.clock, keep))
         seconds += running_seconds() - began
         for name in COUNTERS:
             rows[name][number] = setup.counters[name]

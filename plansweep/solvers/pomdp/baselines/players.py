@@ -3,31 +3,40 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import kernel
+from plansweep.solvers.pomdp.tables import Tables, is_legal
 from plansweep.solvers.stream import Stream, integer
 
 
 class QmdpPlayer(NamedTuple):
     """Littman, Cassandra and Kaelbling, 1995. A tie goes to the lowest action."""
 
-    q_values: Floats
+    advantages: Floats
+    clock: NDArray[np.int64]
 
     @kernel
     def act(self, belief: Floats, observation: int) -> int:
-        means = np.zeros(self.q_values.shape[1])
+        layer = self.advantages[min(self.clock[0], len(self.advantages)) - 1]
+        means = np.zeros(len(layer) // len(belief))
         for state in range(len(belief)):
             if belief[state]:
                 for action in range(len(means)):
-                    means[action] += belief[state] * self.q_values[state, action]
+                    means[action] += belief[state] * layer[state * len(means) + action]
         return int(means.argmax())
 
 
 class RandomPlayer(NamedTuple):
-    n_actions: int
+    """Uniform among the legal actions."""
+
+    tables: Tables
     stream: Stream
 
     @kernel
     def act(self, belief: Floats, observation: int) -> int:
-        return int(integer(self.stream, self.n_actions))
+        action = integer(self.stream, self.tables.n_actions)
+        while not is_legal(self.tables, belief, action):
+            action = integer(self.stream, self.tables.n_actions)
+        return int(action)

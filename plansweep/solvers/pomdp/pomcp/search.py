@@ -6,10 +6,12 @@ With rollouts, `prior` is 0 and `earned` sums rewards and what follows them. Wit
 values, all is counted relative to them: `prior` sums Q(s, a) - V(s) over every state that reaches
 h, whichever action it takes there, `earned` sums what follows, and a new history is worth 0. That
 ranks actions as the plain sum does, without the noise of the rewards along the way.
+
+A state that reaches a history gives a prior of -∞ to the actions that are unavailable in it.
 """
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +19,17 @@ from numpy.typing import NDArray
 from plansweep.problems.checks import Floats
 from plansweep.problems.splitmix import GAMMA
 from plansweep.solvers.kernels import frozen, helper, inlined_kernel, kernel
-from plansweep.solvers.pomdp.tables import Tables, below, draw, fill_alias, from_slots, model_step
+from plansweep.solvers.pomdp.setup import Setup
+from plansweep.solvers.pomdp.tables import (
+    Tables,
+    below,
+    draw,
+    fill_alias,
+    from_slots,
+    is_legal,
+    model_step,
+)
 from plansweep.solvers.stream import Stream, word
-
-if TYPE_CHECKING:
-    from plansweep.solvers.pomdp.methods import Pomcp
-    from plansweep.solvers.pomdp.trial import Setup
 
 # `next` is the action that the next simulation will take there.
 _HISTORY = np.dtype([("visits", np.uint32), ("next", np.uint32), ("total", np.float64)], align=True)
@@ -50,10 +57,17 @@ class Tree(NamedTuple):
 
 
 class PomcpPlayer(NamedTuple):
-    """`advantages` is Q - V by pair, or empty for rollouts. `factors` is by number of visits."""
+    """The search's inputs and its tree.
+
+    Attributes:
+        advantages: Q - V by steps left and by pair, or empty for rollouts.
+        clock: The steps left in the episode, past which no simulation looks.
+        factors: By number of visits.
+    """
 
     tables: Tables
     advantages: Floats
+    clock: NDArray[np.int64]
     sims: int
     depth: int
     cucb: float
@@ -72,27 +86,33 @@ class PomcpPlayer(NamedTuple):
         steps = _search(self, states)
         self.counters["model_steps"] += steps
         self.counters["work"] += steps
-        return _choose(self)
+        return _choose(self, belief)
 
 
-def new_pomcp(method: "Pomcp", setup: "Setup") -> PomcpPlayer:
-    tables, sims = setup.evaluator.tables, method.sims
-    gains = setup.evaluator.advantages if method.leaf == "mdp" else tables.rewards
+def new_pomcp(
+    setup: Setup, *, sims: int, depth: int, cucb: float | None, leaf: str, backup: str, choice: str
+) -> PomcpPlayer:
+    """A player with the parameters of `Pomcp`."""
+    tables, evaluator, informed = setup.evaluator.tables, setup.evaluator, leaf == "mdp"
     tree = Tree(
         np.empty(sims + 1, _HISTORY),
         np.empty((sims + 1, tables.n_actions), _EDGE),
         np.empty((2 ** (2 * sims).bit_length(), 2), np.int64),
-        np.empty(method.depth, _STEP),
+        np.empty(depth, _STEP),
     )
+    advantages = evaluator.advantages(setup.max_steps) if informed else tables.rewards[:0, None]
+    if cucb is None:
+        cucb = float(np.ptp((advantages[-1] if informed else tables.rewards)[tables.available]))
     return PomcpPlayer(
         tables,
-        gains if method.leaf == "mdp" else gains[:0],
+        advantages,
+        setup.clock,
         sims,
-        method.depth,
-        float(np.ptp(gains)) if method.cucb is None else method.cucb,
-        method.backup == "best",
-        method.choice == "visits",
-        _factors(sims, method.leaf == "mdp"),
+        depth,
+        cucb,
+        backup == "best",
+        choice == "visits",
+        _factors(sims, informed),
         tree,
         setup.stream,
         setup.counters,
@@ -119,13 +139,18 @@ def _open(player: PomcpPlayer, history: Any) -> None:
 
 
 @helper
-def _visit(player: PomcpPlayer, history: Any, state: Any) -> None:
+def _visit(player: PomcpPlayer, history: Any, state: Any, steps_left: int) -> None:
     n_actions = player.tables.n_actions
     player.tree.histories[history]["visits"] += 1
     if len(player.advantages):
+        layer = np.uint64(min(steps_left, len(player.advantages)) - 1)
         for action in range(n_actions):
-            gain = player.advantages[np.uint64(state * n_actions + action)]
+            gain = player.advantages[layer, np.uint64(state * n_actions + action)]
             player.tree.edges[history, action]["prior"] += gain
+    elif player.tables.masked:
+        for action in range(n_actions):
+            if not player.tables.available[state * n_actions + action]:
+                player.tree.edges[history, action]["prior"] = -np.inf
 
 
 @helper
@@ -153,7 +178,8 @@ def _select(player: PomcpPlayer, history: Any) -> float:
         best_score = max(best_score, score)
         best_value = max(best_value, value - unknown * (edge["visits"] == 0))
     node["next"] = chosen
-    return best_value
+    # Under a mask, no legal action may have been tried yet.
+    return best_value if best_value > -_UNTRIED / 2 else 0.0
 
 
 @helper
@@ -177,6 +203,8 @@ def _rollout(tables: Tables, state: Any, length: int, stream: Stream) -> tuple[f
     total, weight = 0.0, 1.0
     for step in range(length):
         pair = np.uint64(state * tables.n_actions) + below(tables.n_actions, word(stream))
+        while tables.masked and not tables.available[pair]:
+            pair = np.uint64(state * tables.n_actions) + below(tables.n_actions, word(stream))
         total += weight * tables.rewards[pair]
         weight *= tables.gamma
         state = draw(tables.moves, pair, stream)
@@ -198,16 +226,16 @@ def _back_up(player: PomcpPlayer, length: int, gain: float) -> None:
         total = _select(player, step["history"]) * node["visits"]
         if player.best_backup:
             gain, node["total"] = total - node["total"], total
-        else:
+        elif edge["prior"] > -np.inf:
             gain += edge["prior"] * player.factors[node["visits"], _INVERSE]
 
 
 @helper
-def _descend(player: PomcpPlayer, state: int, new: int) -> tuple[int, int]:
+def _descend(player: PomcpPlayer, state: int, new: int, depth: int) -> tuple[int, int]:
     """Follow the tree from the root. Returns the steps, and the state at history `new`, or -1."""
     history = 0
-    for length in range(player.depth):
-        _visit(player, np.uint64(history), state)
+    for length in range(depth):
+        _visit(player, np.uint64(history), state, player.clock[0] - length)
         if history == new:
             return length, state
         action: Any = np.int64(player.tree.histories[np.uint64(history)]["next"])
@@ -215,7 +243,7 @@ def _descend(player: PomcpPlayer, state: int, new: int) -> tuple[int, int]:
         step = player.tree.path[length]
         step["history"], step["action"] = history, action
         step["reward"] = 0.0 if len(player.advantages) else reward
-        if state < 0 or length + 1 == player.depth:
+        if state < 0 or length + 1 == depth:
             break
         history = _child(player, history, action, seen, new)
     return length + 1, -1
@@ -228,15 +256,16 @@ def _search(player: PomcpPlayer, states: NDArray[np.int32]) -> int:
     for slot in range(len(tree.links)):
         tree.links[slot, _CHILD] = 0
     _open(player, np.uint64(0))
-    size, steps = 1, 0
+    size, steps, depth = 1, 0, min(player.depth, player.clock[0])
     for _ in range(player.sims):
-        length, state = _descend(player, from_slots(states, 0, len(states), word(stream)), size)
+        state = from_slots(states, 0, len(states), word(stream))
+        length, state = _descend(player, state, size, depth)
         leaf, taken = 0.0, 0
         if state >= 0:
-            if len(player.advantages):
+            if len(player.advantages) or player.tables.masked:
                 _select(player, np.uint64(size))
-            else:
-                leaf, taken = _rollout(player.tables, state, player.depth - length, stream)
+            if not len(player.advantages):
+                leaf, taken = _rollout(player.tables, state, depth - length, stream)
             tree.histories[size]["total"] = leaf
             size += 1
         steps += length + taken
@@ -245,13 +274,14 @@ def _search(player: PomcpPlayer, states: NDArray[np.int32]) -> int:
 
 
 @helper
-def _choose(player: PomcpPlayer) -> int:
-    """Among the actions tried, the most visited or the best. Values break a tie of visits."""
+def _choose(player: PomcpPlayer, belief: Floats) -> int:
+    """Among the legal actions tried, the most visited or the best. Values break a tie of visits."""
     chosen, most, best = 0, -1.0, 0.0
     for action in range(player.tables.n_actions):
         edge = player.tree.edges[0, action]
         visits = float(edge["visits"] if player.by_visits else edge["visits"] > 0)
         value = _value(player, edge, 1 / player.sims)
-        if visits > most or (visits == most and value > best):
+        better = visits > most or (visits == most and value > best)
+        if better and is_legal(player.tables, belief, action):
             chosen, most, best = action, visits, value
     return chosen
