@@ -1,47 +1,31 @@
-"""A SplitMix64 stream for kernels and for Python. Its state is an array of one uint64."""
+"""The SplitMix64 stream's draws, compiled, for kernels and for Python."""
 
-from typing import TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numba.extending import overload
 
-from plansweep.problems.checks import Floats
+from plansweep.problems.simulators import draws
+from plansweep.problems.simulators.draws import Stream, new_stream
 from plansweep.problems.splitmix import GAMMA, mix, to_uniform
 from plansweep.solvers.kernels import helper, inlined_kernel
 
-Stream: TypeAlias = NDArray[np.uint64]
+__all__ = ["Stream", "categorical", "integer", "new_stream", "normal", "uniform", "word"]
 
-helper(mix)
-helper(to_uniform)
-
-
-def new_stream(seed: int) -> Stream:
-    return np.array([seed], dtype=np.uint64)
+for _function in mix, to_uniform, draws.uniform, draws.below:
+    helper(_function)
 
 
-@inlined_kernel
-def word(stream: Stream) -> np.uint64:
+def _word(stream: Stream) -> np.uint64:
     stream[0] += GAMMA
     return mix(stream[0])
 
 
-@inlined_kernel
-def uniform(stream: Stream) -> float:
-    """A number in [0, 1)."""
-    return to_uniform(word(stream))
+_INLINED: Any = {"forceinline": True, "_nrt": False}
+overload(draws.word, strict=False, jit_options=_INLINED)(lambda stream: _word)
 
-
-@inlined_kernel
-def integer(stream: Stream, n: int) -> np.int64:
-    """One of 0 … n - 1."""
-    return np.int64(word(stream) % np.uint64(n))
-
-
-@inlined_kernel
-def categorical(stream: Stream, running_sums: Floats) -> int:
-    """The first slot whose running sum exceeds a uniform draw, or else the last."""
-    u = uniform(stream)
-    slot = 0
-    for k in range(len(running_sums) - 1):
-        slot += running_sums[k] <= u
-    return slot
+word = inlined_kernel(_word)
+uniform = inlined_kernel(draws.uniform)
+integer = inlined_kernel(draws.integer)
+normal = inlined_kernel(draws.normal)
+categorical = inlined_kernel(draws.categorical)

@@ -1,0 +1,19 @@
+"""Problems that are given by a step function, and need not fit in a table."""
+
+from plansweep.problems.simulators.draws import categorical, integer, normal, uniform
+from plansweep.problems.simulators.light_dark_domain import light_dark
+from plansweep.problems.simulators.rock_sample_domain import rock_sample
+from plansweep.problems.simulators.simulator import CRASHED, FINISHED, RUNNING, Simulator
+
+__all__ = [
+    "CRASHED",
+    "FINISHED",
+    "RUNNING",
+    "Simulator",
+    "categorical",
+    "integer",
+    "light_dark",
+    "normal",
+    "rock_sample",
+    "uniform",
+]

@@ -1,0 +1,149 @@
+"""Plain objects as named tuples with methods, and plain functions as kernels.
+
+A twin's class is named after a digest of all the code that its methods reach. So an edit makes a
+new type, and a kernel's cache file, which is named after its arguments' classes, is never stale.
+Attributes are data at run time, so a sweep over them compiles once.
+"""
+
+import re
+from collections import namedtuple
+from collections.abc import Callable
+from functools import cache
+from operator import itemgetter
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from numba.core.errors import NumbaError
+
+import plansweep.solvers.stream  # noqa: F401  (It tells Numba how to draw a random word.)
+from plansweep.digest import digest
+from plansweep.errors import InputError
+from plansweep.solvers.compiling.calls import allow_function, allow_method
+from plansweep.solvers.compiling.reach import Reach, reach_of
+from plansweep.solvers.kernels import kernel
+
+# Searches count no references, which would cost more than a step. These methods of a simulator or
+# a guide return no array, so one that allocates can be compiled again with counting.
+_MAY_COUNT_REFERENCES = frozenset(
+    [
+        "start",
+        "step",
+        "legal",
+        "likelihood",
+        "heuristic",
+        "rollout",
+        "prior",
+        "advantages",
+        "upper_bound",
+        "lower_bound",
+        "prepare",
+        "remember",
+    ]
+)
+_PLAIN_DATA = (int, float, np.ndarray, np.generic, str, type(None))
+
+
+class Twin:
+    """Marks the classes that `pack` makes."""
+
+    __slots__ = ()
+
+
+def pack(thing: Any) -> Any:
+    """An object's twin, with the attributes that its methods use or all a named tuple's.
+
+    Arrays are shared, lists become arrays, and attributes that have methods are packed too.
+    """
+    if isinstance(thing, (*_PLAIN_DATA, Twin)):
+        return thing
+    if isinstance(thing, list):
+        return np.array(thing)
+    owner: Any = type(thing)
+    methods, reach, declared = _code_of(owner)
+    if not methods:
+        return thing
+    present = {*getattr(thing, "__dict__", ()), *declared}
+    names = tuple(sorted(present & reach.names | set(getattr(thing, "_fields", ()))))
+    values = [pack(getattr(thing, name)) for name in names]
+    inner: Any = tuple(type(value) for value in values if isinstance(value, Twin))
+    return _twin_class(owner, names, inner)(*values)
+
+
+@cache
+def _code_of(owner: type) -> tuple[dict[str, FunctionType], Reach, set[str]]:
+    """A class's methods, what they reach, and the names of its other members."""
+    members = {
+        name: getattr(member, "py_func", member)
+        for base in reversed(owner.__mro__)
+        if base.__module__ not in ("builtins", "enum", "typing")
+        for name, member in vars(base).items()
+        if not name.startswith("__") and name not in ("_asdict", "_make", "_replace")
+    }
+    methods = {name: member for name, member in members.items() if isinstance(member, FunctionType)}
+    return methods, reach_of(methods.values()), members.keys() - methods.keys()
+
+
+@cache
+def _twin_class(owner: type, names: tuple[str, ...], inner: tuple[type, ...]) -> type:
+    methods, reach, _ = _code_of(owner)
+    identity = digest(list(methods), reach.digest, names, [twin.__name__ for twin in inner])
+    title = f"{owner.__name__}_{identity[:16]}"
+    if title not in globals():
+        _allow(methods, reach)
+        members: Any = {name: property(itemgetter(place)) for place, name in enumerate(names)}
+        members |= {"__slots__": (), "__module__": __name__, "_fields": names, **methods}
+        # A named tuple's own fields may not start with an underscore.
+        base = namedtuple(title, [f"field{place}" for place in range(len(names))])  # type: ignore[misc]
+        # Numba's cache pickles the class by this name.
+        globals()[title] = type(title, (base, Twin), members)
+    return globals()[title]
+
+
+def _allow(methods: dict[str, FunctionType], reach: Reach) -> None:
+    may_count = [method for name, method in methods.items() if name in _MAY_COUNT_REFERENCES]
+    for function in reach.functions:
+        # A user's kernel may return a new array, which would leak where nothing is counted.
+        allow_function(function, reach.calls_foreign_kernels and function in may_count)
+    for method in may_count:
+        allow_function(method, True)
+    for method in methods.values():
+        allow_method(method)
+
+
+@cache
+def compiled(function: Any, allocates: bool = False) -> Any:
+    """A plain function as a kernel, with the plain functions that it calls inlined.
+
+    Args:
+        allocates: Whether it makes arrays or lists, or calls a simulator's `outcomes` or `starts`.
+    """
+    _allow({}, reach_of([function]))
+    dispatcher: Any = kernel(function, _nrt=allocates)
+    if hasattr(dispatcher, "compile"):
+        dispatcher.compile = _explained(dispatcher.compile)
+    return dispatcher
+
+
+def _explained(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Numba reports every layer of a failure. This keeps the innermost."""
+
+    def compile_or_explain(signature: Any) -> Any:
+        try:
+            return compile_(signature)
+        except NumbaError as error:
+            text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+            raise InputError(
+                f"Numba cannot compile this: {_innermost(text)} Change that line, or run it as "
+                "plain Python with compiled=False."
+            ) from error
+
+    return compile_or_explain
+
+
+def _innermost(report: str) -> str:
+    place = re.search(r'File "([^"<]+)", line (\d+)', report)
+    before = report[: place.start()] if place else report
+    lines = re.split(r"Failed in nopython mode pipeline.*\n", before)[-1].split("\n")
+    reason = " ".join(" ".join(lines).split()).split(" There are ")[0].split(" During: ")[0][:300]
+    return f"{place[1]}, line {place[2]}: {reason}." if place else f"{reason}."
