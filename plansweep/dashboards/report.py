@@ -43,11 +43,12 @@ def write_report(
     """
     scores = open_scores(out, where or {}, pool, config_dir)
     store, tables = scores.folder.store, summary_tables(scores)
+    files = {REPORT: _page(scores, list(tables)).encode()}
     for name, build in tables.items():
         table = build()
         for extension, (_, write) in FORMATS.items():
-            store.write_file(f"{TABLES}/{name}.{extension}", write(table).encode())
-    store.write_file(REPORT, _page(scores, list(tables)).encode())
+            files[f"{TABLES}/{name}.{extension}"] = write(table).encode()
+    store.publish(files)
     return store.storage.locate(REPORT)
 
 

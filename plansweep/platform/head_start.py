@@ -21,6 +21,7 @@ class HeadStart:
     """One worker in a thread, so that a long unit cannot hold the pool's start up.
 
     Once the pool has started, that worker finishes its batch and takes no other.
+    `units` is a guess at those of all rounds. Later rounds may prove it too low.
     """
 
     def __init__(self, start_pool: Callable[[], Pool], units: int, workers: int) -> None:
@@ -29,8 +30,8 @@ class HeadStart:
         self._worker = Worker()
         self._pool: Pool | None = None
         self._held: tuple[Batch, Future[list[Done]], float] | None = None
-        # When the first batch, which imports and compiles, ended, and the units left then.
-        self._first: tuple[float, int] | None = None
+        # The first batch imports and compiles, so the rate is that of the others.
+        self._warm, self._timed_seconds, self._timed_units = False, 0.0, 0
 
     @property
     def size(self) -> int:
@@ -43,6 +44,13 @@ class HeadStart:
     @property
     def spare(self) -> int:
         return 0 if self._pool is None else self._pool.spare
+
+    def expect(self, units: int) -> None:
+        self._left = max(self._left, units)
+        if self._pool is not None:
+            self._pool.expect(units)
+        elif self._is_long():
+            self._pool = self._start_pool()
 
     def submit(self, batch: Batch, seconds: float) -> str:
         if self._pool is not None:
@@ -59,11 +67,14 @@ class HeadStart:
     def collect(self) -> list[Reply]:
         replies = [] if self._pool is None else self._pool.collect()
         if self._held is not None:
-            batch, answer, _ = self._held
+            batch, answer, began = self._held
             if wait([answer], _POLL_SECONDS if self._pool is None else 0).done:
                 replies.append(Reply(batch, answer.result()))
-                self._left -= sum(len(done.rows) for done in answer.result())
-                self._held, self._first = None, self._first or (time.monotonic(), self._left)
+                done = sum(len(part.rows) for part in answer.result())
+                if self._warm:
+                    self._timed_seconds += time.monotonic() - began
+                    self._timed_units += done
+                self._held, self._warm, self._left = None, True, self._left - done
         if self._pool is None and self._is_long():
             self._pool = self._start_pool()
         return replies
@@ -74,11 +85,12 @@ class HeadStart:
             wait([self._held[1]], _PATIENCE_SECONDS)
 
     def _is_long(self) -> bool:
-        now = time.monotonic()
-        if self._held is not None:
-            return self._left > 1 and now - self._held[2] > _PATIENCE_SECONDS
-        assert self._first is not None
-        seconds, done = now - self._first[0], self._first[1] - self._left
-        if seconds < _SAMPLE_SECONDS or self._left < 2 or not done:
+        if self._left < 2:
             return False
-        return self._left * seconds / done > self._worthwhile_seconds
+        if self._held is not None:
+            return time.monotonic() - self._held[2] > _PATIENCE_SECONDS
+        if self._timed_seconds < _SAMPLE_SECONDS:
+            return False
+        ahead = self._left * self._timed_seconds / self._timed_units
+        # Rounds may each be short and yet go on and on. Then as much again is likely to come.
+        return max(ahead, self._timed_seconds / 2) > self._worthwhile_seconds

@@ -11,7 +11,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -55,6 +55,12 @@ def prompt_interrupts(exit_status: int) -> Iterator[None]:
         if event.exc_type is not KeyboardInterrupt:
             earlier_hook(event)
 
+    def restore() -> None:
+        sys.unraisablehook = earlier_hook
+        signal.set_wakeup_fd(earlier_descriptor)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
     inbox, outbox = socket.socketpair()
     outbox.setblocking(False)
     main_thread, ended = threading.get_ident(), threading.Event()
@@ -65,17 +71,41 @@ def prompt_interrupts(exit_status: int) -> Iterator[None]:
     earlier_hook, sys.unraisablehook = sys.unraisablehook, report_discarded
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
+    _restorers.append(restore)
     try:
         yield
     finally:
         ended.set()
-        sys.unraisablehook = earlier_hook
-        signal.set_wakeup_fd(earlier_descriptor)
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        outbox.close()
+        _restorers.remove(restore)
+        restore()
+        # Closing would not reach the watcher while a forked child has a copy.
+        outbox.shutdown(socket.SHUT_WR)
         watcher.join()
+        outbox.close()
         inbox.close()
+
+
+def _before_fork() -> None:
+    """Hold signals back until the child has handlers of its own."""
+    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+
+
+def _after_fork() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, _forking.mask)
+
+
+def _in_forked_child() -> None:
+    """A signal to a child, such as `multiprocessing` sends, must not stop the parent's run."""
+    while _restorers:
+        _restorers.pop()()
+    _after_fork()
+
+
+_restorers: list[Callable[[], None]] = []
+_forking = threading.local()
+os.register_at_fork(
+    before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_forked_child
+)
 
 
 def stems_from_interrupt(error: BaseException | None, since: BaseException | None = None) -> bool:

@@ -57,6 +57,9 @@ class Pool(Protocol):
     def spare(self) -> int:
         """How many hold one, and can take a second."""
 
+    def expect(self, units: int) -> None:
+        """A round of this many units begins. A pool may serve any number of rounds in turn."""
+
     def submit(self, batch: Batch, seconds: float) -> str:
         """Give about `seconds` of work to an idle worker, or else a spare one. Names its node."""
 
@@ -79,6 +82,9 @@ class InlinePool:
     @property
     def idle(self) -> int:
         return 1 - len(self._held)
+
+    def expect(self, units: int) -> None:
+        """It stays one worker."""
 
     def submit(self, batch: Batch, seconds: float) -> str:
         self._held.append((batch, seconds))

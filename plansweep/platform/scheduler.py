@@ -39,7 +39,11 @@ class _Flight:
 
 
 class Scheduler:
-    """Runs every pending unit, and passes its one row to `record` as it arrives."""
+    """Runs every pending unit, and passes its one row to `record` as it arrives.
+
+    It serves one round. The next round's scheduler can use the same pool, whose workers keep their
+    jobs prepared.
+    """
 
     def __init__(
         self, work: Sequence[Work[Job]], pool: Pool, record: Callable[[Job, list[Row]], None]
@@ -60,6 +64,7 @@ class Scheduler:
 
     def run(self, on_turn: Callable[[], None] = lambda: None) -> None:
         """`on_turn` is called after each wait for the pool."""
+        self._pool.expect(self._queued)
         while self._queued or self._suspects or self._flights:
             seconds = batch_seconds(self._pool.size)
             while self._wants_batch(seconds) and (batch := self._next_batch(seconds)):

@@ -1,4 +1,4 @@
-"""The time limit of a worker process, and the note that it leaves if it dies.
+"""A unit's CPU time and time limit, and the note that its worker leaves if it dies.
 
 `faulthandler` keeps the time in a thread of C code, which needs no lock that a unit could hold.
 When time is up, or on a crash, it writes the Python stack to the note and the process ends. The
@@ -7,11 +7,14 @@ note's first line names the unit in progress, so that no other takes the blame.
 
 import faulthandler
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+from plansweep.platform.cpu_clock import CpuClock
 
 # What importing, building a problem or compiling may take beyond the limit.
 SETUP_SECONDS = 600.0
@@ -37,7 +40,7 @@ class CrashNote(NamedTuple):
 
 
 class Watch:
-    """Does nothing until it is started."""
+    """Until it is started, it only counts CPU time."""
 
     def __init__(self) -> None:
         self._note: int | None = None
@@ -45,6 +48,9 @@ class Watch:
         self._call = self._pauses = 0
         # While a unit runs: when its time is up or, during a pause, how much it has left.
         self._due: float | None = None
+        # The clock's reading at which the unit would have begun, had there been no pauses.
+        self._clock, self._cpu_origin = CpuClock(), 0.0
+        self._hears_numba = False
 
     def start(self, note: Path, limit: float | None) -> None:
         self._note, self._limit = os.open(note, os.O_WRONLY | os.O_CREAT, 0o600), limit
@@ -52,6 +58,15 @@ class Watch:
         faulthandler.enable(self._note)
         if limit is not None:
             self._pause_for_numba()
+
+    def forget(self) -> None:
+        """In a forked child, which has no timer's thread, and whose crash is not the worker's."""
+        if self._note is not None:
+            faulthandler.disable()
+        self._note = self._limit = self._due = None
+
+    def watch_this_thread(self) -> None:
+        self._clock = CpuClock()
 
     def begin_batch(self, call: int) -> None:
         self._call = call
@@ -62,11 +77,14 @@ class Watch:
         if self._limit is not None:
             self._due = time.monotonic() + self._limit
             self._arm(self._limit)
+        self._cpu_origin = self._clock.seconds()
 
-    def end_unit(self) -> None:
+    def end_unit(self) -> float:
+        """Returns the unit's CPU seconds, but for the pauses."""
         if self._due is not None:
             self._due = None
             faulthandler.cancel_dump_traceback_later()
+        return max(self._clock.seconds() - self._cpu_origin, 0.0)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -76,15 +94,22 @@ class Watch:
             yield
         finally:
             self._resume()
+            # Importing Numba only to listen to it would slow down the runs that need none.
+            if "numba" in sys.modules and not self._pauses and not self._hears_numba:
+                self._pause_for_numba()
 
     def _pause(self) -> None:
         self._pauses += 1
+        if self._pauses == 1:
+            self._cpu_origin -= self._clock.seconds()
         if self._pauses == 1 and self._due is not None:
             self._due -= time.monotonic()
             self._arm(self._due + SETUP_SECONDS)
 
     def _resume(self) -> None:
         self._pauses -= 1
+        if self._pauses == 0:
+            self._cpu_origin += self._clock.seconds()
         if self._pauses == 0 and self._due is not None:
             self._arm(self._due)
             self._due += time.monotonic()
@@ -101,7 +126,7 @@ class Watch:
         """Numba compiles at a function's first call, which is inside a unit."""
         from numba.core import event
 
-        watch = self
+        watch, self._hears_numba = self, True
 
         class Compiling(event.Listener):
             def on_start(self, _: object) -> None:
@@ -115,3 +140,4 @@ class Watch:
 
 # There is one for the process, since `faulthandler` has one timer.
 WATCH = Watch()
+os.register_at_fork(after_in_child=WATCH.forget)

@@ -27,13 +27,18 @@ class Work(Generic[AnyJob]):
 
 def find_work(jobs: Sequence[AnyJob], store: Store) -> list[Work[AnyJob]]:
     stored: dict[str, set[int]] = {job.id: set() for job in jobs}
+    lacking = []
     for table in {job.table for job in jobs}:
         for job_id, unit in store.finished(table):
             if job_id in stored:
                 stored[job_id].add(unit)
-        for job_id, unit in store.lacking_context(table):
-            stored.get(job_id, set()).discard(unit)
-    return [Work(job, _among(stored[job.id], job.units)) for job in jobs]
+        lacking += store.lacking_context(table)
+    stored = {job.id: _among(stored[job.id], job.units) for job in jobs}
+    for keys in lacking:
+        # Running any one of these units again restores their context.
+        units = stored.get(keys[0][0], set())
+        units.discard(min(units.intersection(unit for _, unit in keys), default=-1))
+    return [Work(job, stored[job.id]) for job in jobs]
 
 
 def _among(stored: set[int], units: Sequence[int]) -> set[int]:

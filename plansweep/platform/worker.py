@@ -8,10 +8,11 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, NoReturn, Protocol, TypeAlias
 
 from plansweep.platform.interrupts import stems_from_interrupt
 from plansweep.platform.store import ERROR, OK, Row, Table
+from plansweep.platform.store.rows import encodable
 from plansweep.platform.watch import WATCH
 
 BATCH_SECONDS = 0.25
@@ -66,26 +67,47 @@ class Worker:
         """Run units in order, at least one. It hands the rest back once well over `seconds`."""
         deadline, positions = time.perf_counter() + 2 * seconds, itertools.count()
         results: list[Done] = []
+        WATCH.watch_this_thread()
         for job, units in batch:
             rows, began = [], time.perf_counter()
             for unit in units:
                 WATCH.begin_unit(next(positions))
-                rows.append(self._run_unit(job, unit) | self._place)
-                WATCH.end_unit()
+                row = self._run_unit(job, unit) | self._place
+                row.setdefault("cpu_seconds", WATCH.end_unit())
+                rows.append(row)
                 if (now := time.perf_counter()) > deadline:
                     return [*results, Done(rows, now - began)]
             results.append(Done(rows, time.perf_counter() - began))
         return results
 
     def _run_unit(self, job: Job, unit: int) -> Row:
-        callers = sys.exception()
+        callers, process = sys.exception(), os.getpid()
         try:
-            return job.blank_row(unit) | self._prepared(job)(unit) | {"status": OK}
+            try:
+                return job.blank_row(unit) | self._prepared(job)(unit) | {"status": OK}
+            finally:
+                if os.getpid() != process:
+                    _end_forked_child(sys.exception() if sys.exception() is not callers else None)
         except (Exception, SystemExit) as error:
             # Numba can turn a Ctrl-C that arrives during a kernel into a SystemError.
             if stems_from_interrupt(error, since=callers):
                 raise KeyboardInterrupt from None
             return failure_row(job, unit, traceback.format_exc())
+
+
+def _end_forked_child(error: BaseException | None) -> NoReturn:
+    """End a unit's child as Python would end a script. It must not go on as a second worker."""
+    status = 1
+    try:
+        code = error.code if isinstance(error, SystemExit) else error
+        if code is None or isinstance(code, int):
+            status = (code or 0) % 256
+        else:
+            print(traceback.format_exc() if code is error else code, file=sys.stderr)
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(status)
 
 
 def _prepare(job: Job) -> Callable[[int], Row]:
@@ -94,4 +116,4 @@ def _prepare(job: Job) -> Callable[[int], Row]:
 
 
 def failure_row(job: Job, unit: int, message: str) -> Row:
-    return job.blank_row(unit) | {"status": ERROR, "error": message}
+    return job.blank_row(unit) | {"status": ERROR, "error": encodable(message)}

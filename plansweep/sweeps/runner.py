@@ -89,7 +89,7 @@ def dispatch(work: Sequence[Work[SweepJob]], pool: Pool, store: Store, run_id: s
             progress.show(pool.size)
 
         Scheduler(work, pool, record).run(on_turn)
-    return progress.failed
+    return progress.failed + writer.rejected
 
 
 def _failed_before(work: Sequence[Work[SweepJob]], store: Store) -> bool:

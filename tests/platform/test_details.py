@@ -5,11 +5,13 @@ from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plansweep.platform.store import DETAILS, Table, details
-from plansweep.platform.store.files import decoded, encoded
+from plansweep.platform.store import DETAILS, Table
+from plansweep.platform.store import rows as details
+from plansweep.platform.store.files import encoded
 
 COLUMNS = {
     "name": pa.string(),
@@ -36,4 +38,4 @@ def test_any_mix_of_types_lengths_and_strides(walks, run_bytes):
             expected.append(dict(zip(COLUMNS, values, strict=True)))
     with patch.object(details, "_RUN_BYTES", run_bytes):
         content = encoded(details.details_of(STEPS, rows))
-    assert decoded(pa.BufferReader(content), STEPS.schema).to_pylist() == expected
+    assert pq.read_table(pa.BufferReader(content)).to_pylist() == expected

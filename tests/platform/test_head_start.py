@@ -49,3 +49,14 @@ def test_a_run_that_moves_to_ray_gives_the_same_rows(monkeypatch):
     assert {os.getpid()} < set(moved["worker"])
     inline = plansweep.run(f"{sweep} cluster=inline out=inline").trials
     assert without_circumstances(moved).equals(without_circumstances(inline))
+
+
+@pytest.mark.parametrize(("rounds", "starts"), [([3, 3], 0), ([1, 1, 150, 3], 1), ([2] * 60, 1)])
+def test_rounds_share_one_pool_which_starts_once_they_prove_long(monkeypatch, rounds, starts):
+    monkeypatch.setattr(head_start, "POOL_SECONDS", 0.1)
+    started = []
+    pool = HeadStart(lambda: started.append(0) or InlinePool(), units=1, workers=8)
+    for number, units in enumerate(rounds):
+        rows = run_on(pool, Work(Squares(f"{number}", range(units), seconds=0.005), set()))
+        assert [row["unit"] for row in rows] == list(range(units))
+    assert len(started) == starts

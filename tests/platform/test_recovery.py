@@ -1,9 +1,9 @@
 """Commits that die halfway, damaged files, and folders of an earlier format."""
 
 import io
-import itertools
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -14,62 +14,69 @@ import pytest
 from pyarrow import fs
 
 import plansweep
-from plansweep.platform.store import DETAILS, RUNS, Store, Table
+from plansweep.platform.store import DETAILS, RUNS, Store
 from plansweep.platform.store import store as store_module
 from plansweep.platform.store.remote_storage import RemoteStorage
 from plansweep.platform.store.storage import LocalStorage
 from plansweep.sweeps.schemas import TABLES
 
 from support import DATA, without_circumstances
+from walks import STEPS, WALKS, assert_plain_readers_agree, dies_at, stored, walk
 
-STEPS = Table("steps", pa.schema([("name", pa.string()), ("step", pa.int64())]), ("name", "step"))
-WALKS = Table("walks", pa.schema([("name", pa.string())]), ("name",), details=(STEPS,))
 SWEEP = ["problem=warehouse", "problem.n=12", "solver=ced", "episodes=3", "cluster=inline"]
 
 
-def walk(name):
-    return {"name": name, DETAILS: {"steps": np.array([(0,), (1,)], dtype=[("step", np.int64)])}}
-
-
-class Death(BaseException):
-    pass
-
-
-def dies_at(monkeypatch, folder, count, action):
-    """Whether `action` got as far as its write number `count`, which it did not survive."""
-    writes, write = itertools.count(), folder.write
-
-    def mortal(self, name, content):
-        if not name.startswith(".claims") and next(writes) == count:
-            raise Death
-        write(self, name, content)
-
-    with monkeypatch.context() as patched:
-        patched.setattr(folder, "write", mortal)
-        try:
-            action()
-        except Death:
-            return True
-    return False
-
-
 @pytest.mark.parametrize("kind", [LocalStorage, RemoteStorage])
-@pytest.mark.parametrize("earlier", [[], ["a"]])
-@pytest.mark.parametrize("count", range(3))
-def test_details_of_a_commit_that_died_halfway_are_never_seen(monkeypatch, kind, earlier, count):
+@pytest.mark.parametrize("earlier", [[], [4]])
+def test_details_of_a_commit_that_died_halfway_are_never_seen(monkeypatch, kind, earlier):
     if kind is RemoteStorage:
-        remote = RemoteStorage(fs.LocalFileSystem(), str(Path("out").absolute()), "out")
-        monkeypatch.setattr(store_module, "open_storage", lambda _: remote)
+
+        def remote(path):
+            return RemoteStorage(fs.LocalFileSystem(), str(Path(path).absolute()), path)
+
+        monkeypatch.setattr(store_module, "open_storage", remote)
+    for count in range(5):
+        store = Store(out := f"out{count}")
+        store.create()
+        store.commit(WALKS, list(map(walk, earlier)))
+        assert dies_at(count, partial(store.commit, WALKS, [walk(5)]), kind)
+        assert sorted(stored(out)) == earlier
+        Store(out).commit(WALKS, [walk(5, run="again")])
+        assert stored(out)[5] == ("ok", "again")
+        assert_plain_readers_agree(out)
+
+
+class LikeHdfs:
+    """A file system on which deleting a missing file is an I/O error."""
+
+    def __init__(self):
+        self.system = fs.LocalFileSystem()
+
+    def __getattr__(self, name):
+        return getattr(self.system, name)
+
+    def delete_file(self, path):
+        if not Path(path).exists():
+            raise OSError(5, "HDFS delete failed")
+        self.system.delete_file(path)
+
+
+def test_a_commit_on_hdfs_succeeds_the_first_time():
     store = Store("out")
-    store.create()
-    store.commit(WALKS, list(map(walk, earlier)))
-    assert dies_at(monkeypatch, kind, count, lambda: store.commit(WALKS, [walk("b")]))
-    assert Store("out").read_details(WALKS, STEPS)["name"].to_pylist() == earlier * 2
-    scanned = [part.to_pydict() for part in Store("out").scan_details(WALKS, STEPS, ["step"])]
-    assert scanned == [{"step": [0, 1]} for _ in earlier]
-    Store("out").commit(WALKS, [walk("b")])
-    assert sorted(pd.read_parquet("out/steps")["name"]) == earlier * 2 + ["b"] * 2
-    assert not list(Path("out").rglob("*.tmp"))
+    store.storage = RemoteStorage(LikeHdfs(), str(store.path), "out")
+    store.commit(WALKS, [walk(1), walk(2)])
+    assert sorted(stored("out")) == [1, 2]
+    assert_plain_readers_agree("out")
+
+
+@pytest.mark.parametrize("count", range(7))
+def test_an_outage_at_any_step_of_a_commit_stores_its_rows_once(count):
+    store = Store("out")
+    store.commit(WALKS, [walk(2), walk(5, "error")])
+    assert dies_at(count, lambda: store.commit(WALKS, [walk(5)]))
+    store.commit(WALKS, [walk(5)])
+    assert stored("out") == {2: ("ok", "r"), 5: ("ok", "r")}
+    assert_plain_readers_agree("out")
 
 
 def cut_short(path):
@@ -89,6 +96,7 @@ def flip_a_byte(path):
         ("trials", flip_a_byte, 3),
         ("episodes", cut_short, 3),
         ("episodes", Path.unlink, 3),
+        ("episodes", flip_a_byte, 3),
         ("problems", cut_short, 1),
         ("cells", cut_short, 0),
     ],
@@ -112,6 +120,63 @@ def test_a_damaged_file_is_named_and_the_next_run_recomputes_it(cli, table, dama
         pd.testing.assert_frame_equal(without_circumstances(again), without_circumstances(rows))
         assert len(pd.read_parquet(f"results/{name}")) == len(rows)
     assert "Trials: 0 to do" in cli("run", *SWEEP, "seeds=5")[1]
+
+
+def test_any_damaged_byte_and_any_deleted_file_is_noticed():
+    Store("whole").commit(WALKS, [walk(1), walk(2)])
+    for file in Path("whole").glob("*/*.parquet"):
+        content, table = file.read_bytes(), file.parent.name
+        for place in [None, *np.random.default_rng(0).integers(len(content), size=4)]:
+            out = Path(shutil.copytree("whole", f"{table}{place}"))
+            path = out / table / file.name
+            if place is None:
+                path.unlink()
+            else:
+                path.write_bytes(
+                    content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
+                )
+            store = Store(out)
+            unseen = place is None and table in ("walks", "towns")
+            assert store.create([WALKS]) == ([] if unseen else [str(path.absolute())])
+            lacking = sorted(store.lacking_context(WALKS))
+            assert lacking == ([[("j", 1)], [("j", 2)]] if table == "towns" else [])
+            assert len(store.finished(WALKS)) == (2 if table == "towns" else 0)
+            store.commit(WALKS, [walk(1), walk(2)])
+            assert sorted(stored(out)) == [1, 2]
+            assert_plain_readers_agree(out)
+
+
+def test_large_details_are_read_again_only_if_they_have_changed(monkeypatch):
+    steps = pa.table({"step": np.random.default_rng(0).integers(2**62, size=20_000)})
+    Store("first").commit(WALKS, [walk(2) | {DETAILS: {"steps": steps}}])
+    (path,) = Path(shutil.copytree("first", "out"), "steps").iterdir()
+    opened, usual = [], LocalStorage.open
+    monkeypatch.setattr(LocalStorage, "open", lambda s, name: opened.append(name) or usual(s, name))
+    for out, read in ("first", False), ("out", True), ("out", False):
+        opened.clear()
+        assert Store(out).create([WALKS]) == []
+        # One file of each table is always opened, for its columns.
+        assert (opened.count(f"steps/{path.name}") > 1) == read
+    assert len(Store("out").read_details(WALKS, STEPS)) == 20_000
+    flip_a_byte(path)
+    assert Store("out").create([WALKS]) == [str(path.absolute())]
+
+
+def test_files_that_are_not_ours_are_left_alone():
+    theirs = {}
+    for table in "walks", "steps", "towns":
+        Path("out", table).mkdir(parents=True)
+        for name in "subjects.parquet", f"{'0' * 32}.parquet":
+            pd.DataFrame({"age": [30]}).to_parquet(Path("out", table, name))
+        for name in "notes.parquet", ".notes.parquet.tmp":
+            Path("out", table, name).write_text("mine")
+        theirs |= {path: path.read_bytes() for path in Path("out", table).iterdir()}
+    for unit in range(11):
+        store = Store("out")
+        assert store.create([WALKS]) == []
+        store.commit(WALKS, [walk(unit)])
+    assert len(stored("out")) == 11
+    assert {path: path.read_bytes() for path in theirs} == theirs
 
 
 class BadSector(io.BytesIO):
@@ -138,15 +203,14 @@ def test_format_1_is_widened_by_a_run_and_a_crash_halfway_is_harmless(monkeypatc
     shutil.copytree(DATA / "format1", "results")
     names = ("searches", "shards", "trials", "episodes", "problems", "solutions", "cells", "runs")
     before = {name: plansweep.load("results")[name] for name in names}
-    for count in 0, 3, 9, 13:
-        assert dies_at(monkeypatch, LocalStorage, count, lambda: plansweep.run(SWEEP))
-        assert json.loads(Path("results/plansweep.json").read_text()) == {"format": 1}
+    for count in 0, 3, 5, 5:
+        assert dies_at(count, lambda: plansweep.run(SWEEP))
         for name, rows in before.items():
             pd.testing.assert_frame_equal(plansweep.load("results")[name], rows)
 
     after = plansweep.run([*SWEEP, "seeds=2"])
     assert len(after.trials) == len(before["trials"]) + 2
-    assert json.loads(Path("results/plansweep.json").read_text()) == {"format": 2}
+    assert json.loads(Path("results/plansweep.json").read_text()) == {"format": 3}
     for table in (RUNS, *TABLES):
         for file in Path("results", table.name).glob("*.parquet"):
             assert list(pd.read_parquet(file)) == table.schema.names

@@ -41,7 +41,7 @@ def test_every_command_takes_a_uri(s3, cli):
         pd.testing.assert_frame_equal(*(without_circumstances(r[table]) for r in (there, here)))
     assert cli("status", out)[0] == cli("verify", out)[0] == 0
     assert cli("replay", out, there.trials["trial_id"][0])[0] == 0
-    Store(out).write_file("report/a.svg.gz", b"as it is")
+    Store(out).publish({"report/a.svg.gz": b"as it is"})
     assert Store(out).read_file("report/a.svg.gz") == b"as it is"
     assert [path.name for path in Path().iterdir()] == ["results"]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from plansweep.platform import scheduler
-from plansweep.platform.pools import InlinePool, Loss, Reply
+from plansweep.platform.pools import InlinePool, Loss, Pool, Reply
 from plansweep.platform.work import Work
 from plansweep.platform.worker import Worker
 
@@ -55,7 +55,7 @@ def test_a_unit_that_keeps_bringing_its_node_down_fails_alone():
     assert rows[17]["error"] == "gone\nIts node was lost 6 times."
 
 
-class PoolWithASlowWorker:
+class PoolWithASlowWorker(Pool):
     """Worker 0 answers its first batch only after worker 1 has."""
 
     size, spare = 2, 0

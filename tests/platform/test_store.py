@@ -4,19 +4,25 @@ import os
 import signal
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from plansweep import InputError, StoreError
-from plansweep.platform.store import UNIT_COLUMNS, Store, Table, Writer
+from plansweep.platform.store import CONTEXT, DETAILS, RUNS, UNIT_COLUMNS, Store, Table, Writer
+from plansweep.platform.store.provenance import run_row
 
 from support import wait_for
+from walks import STEPS, WALKS, stored, walk
 
 UNITS = Table(
     "units",
@@ -102,13 +108,80 @@ def test_a_failed_write_stops_the_run():
         writer.add(UNITS, [row(1)])
 
 
-def test_files_are_written_replaced_and_read():
-    store = created()
-    for content in b"first", b"second":
-        store.write_file("report/figures/a.svg", content)
-        assert store.read_file("report/figures/a.svg") == content
-    with pytest.raises(StoreError, match=r"b\.svg"):
-        store.read_file("report/b.svg")
+def test_a_table_gains_columns_and_details_and_no_rewrite_drops_them():
+    extras = {"metrics": pa.map_(pa.string(), pa.float64()), "tags": pa.list_(pa.string())}
+    notes = Table("notes", pa.schema({"name": pa.string(), "text": pa.binary()}), ("name",))
+    schema = pa.schema([*WALKS.schema, *extras.items()])
+    steps = replace(STEPS, schema=STEPS.schema.append(pa.field("mud", pa.float64())))
+    richer = replace(WALKS, schema=schema, details=(steps, notes))
+    details = {
+        "notes": pa.table({"text": [b"\xff"]}),
+        "steps": pa.table({"step": [0], "mud": [0.5]}),
+    }
+    Store("out").commit(WALKS, [walk(2), walk(3, "error")])
+    assert Store("out").read(richer)["metrics"].to_pylist() == [None, None]
+    rich = walk(4) | {"metrics": {"x": 2.5}, "tags": ["wet"], DETAILS: details}
+    Store("out").commit(richer, [rich, walk(6)])
+
+    # From here on, only the first declaration is known.
+    for unit in range(7, 18):
+        Store("out").commit(WALKS, [walk(unit)])
+    Store("out").remove(WALKS, pc.field("unit") == 6)
+    Store("out").create([WALKS])
+    Store("other").commit(WALKS, [walk(20)])
+    Store("other").absorb(Store("out"), [WALKS])
+    for out in "out", "other":
+        (found,) = Store(out).read(richer, where=pc.field("unit") == 4).to_pylist()
+        assert (found["metrics"], found["tags"]) == ([("x", 2.5)], ["wet"])
+        assert Store(out).read_details(richer, notes).to_pylist() == [
+            {"name": "w4", "text": b"\xff"}
+        ]
+        for table in richer, steps:
+            for file in Path(out, table.name).iterdir():
+                assert pq.read_schema(file).names == table.schema.names
+        assert duckdb.sql(f"select sum(mud) from '{out}/steps/*.parquet'").fetchall() == [(0.5,)]
+
+
+def test_a_column_that_changes_its_type_is_not_taken_for_damage():
+    created().commit(UNITS, [row(1, value=2.5)])
+    changed = replace(UNITS, schema=UNITS.schema.set(2, pa.field("value", pa.int64())))
+    with pytest.raises(StoreError, match="new name"):
+        Store("out").create([changed])
+    assert Store("out").read(UNITS)["value"].to_pylist() == [2.5]
+
+
+@pytest.mark.parametrize(
+    ("fault", "named"),
+    [
+        ({"worker": "seven"}, "worker"),
+        ({"worker": 2.7}, "worker"),
+        ({"worker": 2**70}, "worker"),
+        ({"host": "caf\udce9"}, "host"),
+        ({"cpu_seconds": object()}, "cpu_seconds"),
+        ({DETAILS: {"steps": pa.table({"step": ["one"]})}}, "steps"),
+        ({DETAILS: {"steps": np.array([(0.5,)], [("step", float)])}}, "steps"),
+        ({DETAILS: {"steps": [1, 2]}}, "steps"),
+        ({DETAILS: {"steps": np.arange(3)}}, "steps"),
+        ({CONTEXT: {"town": "new", "survey": 3}}, "survey"),
+    ],
+)
+def test_a_row_that_cannot_be_stored_is_that_units_failure(fault, named):
+    with Writer(created()) as writer:
+        writer.add(WALKS, [walk(unit) | (fault if unit == 2 else {}) for unit in range(5)])
+    assert writer.rejected == 1
+    assert [status for status, _ in stored("out").values()] == ["ok", "ok", "error", "ok", "ok"]
+    (failure,) = Store("out").read_failures(WALKS).to_pylist()
+    assert (failure["name"], f"Its {named} cannot be stored" in failure["error"]) == ("w2", True)
+
+
+def test_a_command_may_hold_bytes_that_are_not_text():
+    created().commit(RUNS, [run_row("plansweep run out=caf\udce9", "inline", 1)])
+    assert Store("out").read(RUNS)["command"].to_pylist() == [r"plansweep run out=caf\udce9"]
+
+
+def test_an_unknown_home_folder_is_named():
+    with pytest.raises(InputError, match="no such user"):
+        Store("~no-such-user/x")
 
 
 def test_a_newer_format_is_refused():

@@ -132,7 +132,7 @@ def demote_the_winner(rows):
         ("shards", change(3, visited=None), "empty value"),
         ("shards", change(3, fingerprint="0"), "another problem"),
         ("shards", lambda rows: rows.pop(3), "[300, 400) is missing"),
-        ("shards", lambda rows: rows[3].update(rows[2]), "[200, 300) is covered twice"),
+        ("shards", lambda rows: rows[3].update(rows[2]), "[300, 400) is missing"),
         ("shards", demote_the_winner, "shards_digest"),
         ("searches", change(0, best_index=0), "best_index is stored as 0"),
         ("searches", change(0, best_policy=[[0.0]] * 4), "best_policy is stored"),

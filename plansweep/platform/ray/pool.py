@@ -70,6 +70,9 @@ class RayPool:
     def spare(self) -> int:
         return len(self._with_load[1])
 
+    def expect(self, units: int) -> None:
+        """Its size follows `wanted`."""
+
     def submit(self, batch: Batch, seconds: float) -> str:
         return self._send(next(iter(self._with_load[0] or self._with_load[1])), batch, seconds)
 

@@ -1,6 +1,7 @@
 """Result folders: declared Parquet tables, on a disk or an object store."""
 
 from plansweep.platform.store.provenance import RUNS
+from plansweep.platform.store.rows import storable
 from plansweep.platform.store.store import Store
 from plansweep.platform.store.tables import (
     CONTEXT,
@@ -26,4 +27,5 @@ __all__ = [
     "Store",
     "Table",
     "Writer",
+    "storable",
 ]

@@ -10,6 +10,7 @@ from importlib import metadata
 
 import pyarrow as pa
 
+from plansweep.platform.store.rows import encodable
 from plansweep.platform.store.tables import Row, Table
 
 RUNS = Table(
@@ -54,7 +55,7 @@ def run_row(command: str, cluster: str, workers: int) -> Row:
     return {
         "run_id": uuid.uuid4().hex[:16],
         "started": datetime.now(UTC),
-        "command": command,
+        "command": encodable(command),
         "host": socket.gethostname(),
         "system": f"{platform.system()} {platform.release()} {platform.machine()}",
         "cluster": cluster,

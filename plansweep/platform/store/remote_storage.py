@@ -1,10 +1,12 @@
 """A folder on one of Arrow's file systems, such as S3."""
 
+import errno
+import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -14,7 +16,7 @@ from pyarrow import fs
 
 from plansweep.errors import InputError
 from plansweep.platform.store.lease import Lease
-from plansweep.platform.store.storage import FileInfo, LocalStorage, Result, Storage, draft_of
+from plansweep.platform.store.storage import FileInfo, Item, LocalStorage, Result, Storage, draft_of
 
 # An upload to these appears whole or not at all. Elsewhere, a file is renamed into place.
 _OBJECT_STORES = ("s3", "gcs")
@@ -35,7 +37,13 @@ def refuse_secrets(uri: str) -> None:
 def open_storage(path: str | PathLike[str]) -> Storage:
     text = str(path)
     if "://" not in text:
-        return LocalStorage(Path(path).expanduser().absolute())
+        try:
+            return LocalStorage(Path(path).expanduser().absolute())
+        except RuntimeError:
+            raise InputError(
+                f"{text} begins with ~, but there is no such user's home folder. For a folder "
+                f"with that very name, write ./{text}."
+            ) from None
     refuse_secrets(text)
     try:
         system, root = fs.FileSystem.from_uri(text)
@@ -44,6 +52,11 @@ def open_storage(path: str | PathLike[str]) -> Storage:
     if isinstance(system, fs.LocalFileSystem):
         return LocalStorage(Path(root))
     return RemoteStorage(system, root, text)
+
+
+def _info(file: fs.FileInfo) -> FileInfo:
+    """In whole seconds, since a server's listings may be more precise than its other answers."""
+    return FileInfo(file.size, file.mtime_ns // 10**9 * 10**9)
 
 
 class RemoteStorage:
@@ -62,34 +75,28 @@ class RemoteStorage:
 
     def entries(self, name: str) -> dict[str, FileInfo]:
         found = self._system.get_file_info(fs.FileSelector(self._key(name), allow_not_found=True))
-        return {
-            file.base_name: FileInfo(file.size, file.mtime_ns) for file in found if file.is_file
-        }
+        return {file.base_name: _info(file) for file in found if file.is_file}
 
-    def size(self, name: str) -> int | None:
+    def info(self, name: str) -> FileInfo | None:
         file = self._system.get_file_info(self._key(name))
-        return file.size if file.is_file else None
-
-    def read(self, name: str) -> bytes:
-        return self._read(name, None)
+        return _info(file) if file.is_file else None
 
     def open(self, name: str) -> pa.NativeFile:
         return pa.BufferReader(self.read(name))
 
-    def tail(self, name: str, size: int) -> bytes:
-        return self._read(name, size)
-
-    def _read(self, name: str, last: int | None) -> bytes:
+    def read(self, name: str) -> bytes:
         """Arrow asks for the size and then for the bytes, and a writer may come between the two."""
         for _ in range(_READ_TRIES):
-            with self._system.open_input_file(self._key(name)) as file:
-                size, failure = file.size(), None
-                try:
-                    file.seek(max(size - (last or size), 0))
+            size, failure = None, None
+            try:
+                with self._system.open_input_file(self._key(name)) as file:
+                    size = file.size()
                     content = file.read()
-                except OSError as error:
-                    failure = error
-            if self.size(name) == size:
+            except OSError as error:
+                failure = error
+            if (now := self.info(name)) is None:
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+            if size in (None, now.size):
                 if failure:
                     raise failure
                 return content
@@ -104,7 +111,7 @@ class RemoteStorage:
         copies.write(name, self.read(name))
         return copies.on_disk(name)
 
-    def write(self, name: str, content: bytes | pa.Buffer) -> None:
+    def write(self, name: str, content: bytes) -> None:
         if self._lease:
             self._lease.check()
         if self._system.type_name in _OBJECT_STORES:
@@ -112,15 +119,22 @@ class RemoteStorage:
         else:
             self._system.create_dir(self._key(name).rpartition("/")[0])
             self._upload(draft_of(name), content)
-            self._system.move(self._key(draft_of(name)), self._key(name))
+            if draft_of(name) != name:
+                self._system.move(self._key(draft_of(name)), self._key(name))
 
-    def _upload(self, name: str, content: bytes | pa.Buffer) -> None:
+    def _upload(self, name: str, content: bytes) -> None:
         with self._system.open_output_stream(self._key(name), compression=None) as file:
             file.write(content)
 
     def delete(self, name: str) -> None:
-        with suppress(FileNotFoundError):
+        if self._lease:
+            self._lease.check()
+        try:
             self._system.delete_file(self._key(name))
+        except OSError:
+            # HDFS reports a missing file as an I/O error.
+            if self.info(name):
+                raise
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -130,6 +144,6 @@ class RemoteStorage:
             finally:
                 self._lease = None
 
-    def each(self, function: Callable[[str], Result], names: Iterable[str]) -> Iterator[Result]:
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         with ThreadPoolExecutor(_READERS) as readers:
-            yield from readers.map(function, names)
+            yield from readers.map(function, items)

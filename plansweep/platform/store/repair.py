@@ -1,51 +1,87 @@
-"""Set damaged files aside, so that their units count as not yet done."""
+"""Find damaged files and set them aside, so that their units count as not yet done."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
-from plansweep.platform.store.files import FAILURES
-from plansweep.platform.store.table_files import DamagedFileError, TableFiles
+from plansweep.platform.store.files import DamagedFileError, StoredFile, our_names
+from plansweep.platform.store.storage import FileInfo, Storage
+from plansweep.platform.store.table_reader import Segment
+from plansweep.platform.store.table_writer import TableWriter
 
 SET_ASIDE = "damaged"
+# A larger file of details is trusted while its size and time are those in its manifest.
+_ALWAYS_CHECKED_BYTES = 2**16
 
 
-def repair(files: TableFiles) -> list[str]:
-    """Move each damaged file and its namesakes to `damaged/`, and say which were damaged."""
-    folder, table, names = files.folder, files.table, files.names()
-    # The long look is taken without the lock, so that another run is not held up.
-    faults = list(folder.each(lambda name: _faulty(files, name), names))
-    suspects = [name for name, fault in zip(names, faults, strict=True) if fault]
-    damaged = []
-    if suspects:
-        with folder.lock():
-            for name in suspects:
-                if fault := _faulty(files, name):
-                    damaged.append(folder.locate(fault))
-                    # Details go first: if this is cut short, their rows are found to lack them.
-                    for part in (*table.details, table):
-                        _set_aside(files, f"{part.name}/{name}")
-    return damaged
+class Inspection:
+    """A look at every file of a table. It takes no lock, so that other runs are not held up."""
 
+    def __init__(self, files: TableWriter) -> None:
+        self._files, storage = files, files.storage
+        entries = storage.entries(files.table.name)
+        self._suspects: list[str] = []
+        self._changed: list[str] = []
+        names = our_names(entries)
+        for name, found in zip(names, storage.each(self._look, names), strict=True):
+            if isinstance(found, DamagedFileError):
+                self._suspects.append(name)
+            elif found:
+                files.note(name, found, entries[name])
 
-def _faulty(files: TableFiles, name: str) -> str | None:
-    """A file of rows is read in full. Details are large, and only checked for being cut short."""
-    table = files.table
-    try:
-        files.read(name)
-    except FileNotFoundError:
-        return None
-    except DamagedFileError:
-        return f"{table.name}/{name}"
-    for details in table.details if name != FAILURES else ():
+    def _look(self, name: str) -> Segment | DamagedFileError | None:
+        files = self._files
         try:
-            sound = files.ends_whole(f"{details.name}/{name}")
+            with files.open(name, thorough=True) as file:
+                segment = files.segment(name, file)
+            if segment is None:
+                return None
+            for part, facts in segment.details.items():
+                if facts.size > _ALWAYS_CHECKED_BYTES:
+                    if is_trusted(files.storage, segment, part):
+                        continue
+                    self._changed.append(name)
+                files.open_details(segment, part, thorough=True)
         except FileNotFoundError:
-            sound = details is not table.details[0]
-        if not sound:
-            return f"{details.name}/{name}"
-    return None
+            return None
+        except DamagedFileError as error:
+            return error
+        return segment
+
+    def repair(self) -> list[str]:
+        """Under the lock, set each damaged segment aside. Names the files that were damaged."""
+        files, damaged = self._files, []
+        for name in self._suspects:
+            if isinstance(error := self._look(name), DamagedFileError):
+                damaged.append(error.file)
+                # Details go first: if this is cut short, their rows are found to lack them.
+                for part in (*files.table.details, files.table):
+                    _set_aside(files.storage, f"{part.name}/{name}")
+        files.begin()
+        # As after a copy. Later runs need not read these again.
+        for name in files.segments.keys() & self._changed:
+            files.settle(name)
+        return damaged
 
 
-def _set_aside(files: TableFiles, file: str) -> None:
+def is_trusted(storage: Storage, segment: Segment, part: str) -> bool:
+    """Whether runs pass over a file of details. If it is damaged, the disk itself has failed."""
+    facts, info = segment.details[part], storage.info(f"{part}/{segment.name}")
+    return facts.size > _ALWAYS_CHECKED_BYTES and info == FileInfo(facts.size, facts.modified)
+
+
+def set_orphans_aside(owners: Sequence[TableWriter]) -> None:
+    """Details whose file of rows was deleted would be doubled, to plain readers, by its return."""
+    owned = {name for files in owners for name in files.segments}
+    for files in owners:
+        for part in files.table.details:
+            for name in set(our_names(files.storage.entries(part.name))) - owned:
+                file = f"{part.name}/{name}"
+                with suppress(DamagedFileError), StoredFile(files.storage, file) as stored:
+                    if part.key[0] in stored.schema.names:
+                        _set_aside(files.storage, file)
+
+
+def _set_aside(storage: Storage, file: str) -> None:
     with suppress(FileNotFoundError):
-        files.folder.write(f"{SET_ASIDE}/{file}", files.folder.read(file))
-        files.folder.delete(file)
+        storage.write(f"{SET_ASIDE}/{file}", storage.read(file))
+        storage.delete(file)

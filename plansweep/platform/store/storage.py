@@ -1,4 +1,4 @@
-"""A folder of files that are whole or absent, whenever a writer dies; and the one on a disk."""
+"""Storage for files that are whole or absent, whenever a writer dies; and that on a disk."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -9,12 +9,13 @@ from typing import NamedTuple, Protocol, TypeVar
 import pyarrow as pa
 from filelock import FileLock
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 class FileInfo(NamedTuple):
     size: int
-    # In nanoseconds.
+    # In nanoseconds. On a disk, this is the time that no program can set back.
     modified: int
 
 
@@ -39,7 +40,7 @@ class Storage(Protocol):
     def entries(self, name: str) -> dict[str, FileInfo]:
         """The files directly in a subfolder, which need not exist."""
 
-    def size(self, name: str) -> int | None:
+    def info(self, name: str) -> FileInfo | None:
         """None if there is no such file."""
 
     def read(self, name: str) -> bytes: ...
@@ -47,12 +48,10 @@ class Storage(Protocol):
     def open(self, name: str) -> pa.NativeFile:
         """One version of a file, even if it is replaced meanwhile."""
 
-    def tail(self, name: str, size: int) -> bytes: ...
-
     def on_disk(self, name: str) -> Path:
         """The file itself or, for as long as this object lives, a copy."""
 
-    def write(self, name: str, content: bytes | pa.Buffer) -> None:
+    def write(self, name: str, content: bytes) -> None:
         """Create or replace a file in one step. A failure may leave its draft."""
 
     def delete(self, name: str) -> None:
@@ -61,19 +60,26 @@ class Storage(Protocol):
     def lock(self) -> AbstractContextManager[object]:
         """Writers take turns in this `with`. One that dies gives up its turn."""
 
-    def each(self, function: Callable[[str], Result], names: Iterable[str]) -> Iterator[Result]:
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`map`, in as many threads as suit reading from here."""
 
 
 def draft_of(name: str) -> str:
-    """Where a file is written before it is published. pandas, Arrow and DuckDB skip this name."""
+    """Where a file is written before it is published. pandas, Arrow and DuckDB skip this name.
+
+    A draft needs no draft of its own.
+    """
     parent, slash, own = name.rpartition("/")
-    return f"{parent}{slash}.{own}.tmp"
+    return name if drafted(own) else f"{parent}{slash}.{own}.tmp"
 
 
 def drafted(name: str) -> str | None:
     """The file that `name`, in the same subfolder, is a draft of."""
     return name[1:-4] if name.startswith(".") and name.endswith(".tmp") else None
+
+
+def _info(status: os.stat_result) -> FileInfo:
+    return FileInfo(status.st_size, status.st_ctime_ns)
 
 
 class LocalStorage:
@@ -92,12 +98,14 @@ class LocalStorage:
                 # A writer may publish a draft between the listing and the look.
                 with suppress(FileNotFoundError):
                     if file.is_file():
-                        found[file.name] = FileInfo(file.stat().st_size, file.stat().st_mtime_ns)
+                        found[file.name] = _info(file.stat())
         return found
 
-    def size(self, name: str) -> int | None:
+    def info(self, name: str) -> FileInfo | None:
         file = self.path / name
-        return file.stat().st_size if file.is_file() else None
+        with suppress(FileNotFoundError):
+            return _info(file.stat()) if file.is_file() else None
+        return None
 
     def read(self, name: str) -> bytes:
         return (self.path / name).read_bytes()
@@ -105,15 +113,10 @@ class LocalStorage:
     def open(self, name: str) -> pa.NativeFile:
         return pa.OSFile(os.fsencode(self.path / name))
 
-    def tail(self, name: str, size: int) -> bytes:
-        with (self.path / name).open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
-            return file.read()
-
     def on_disk(self, name: str) -> Path:
         return self.path / name
 
-    def write(self, name: str, content: bytes | pa.Buffer) -> None:
+    def write(self, name: str, content: bytes) -> None:
         draft = self.path / draft_of(name)
         draft.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
@@ -129,5 +132,5 @@ class LocalStorage:
         self.path.mkdir(parents=True, exist_ok=True)
         return FileLock(self.path / ".lock")
 
-    def each(self, function: Callable[[str], Result], names: Iterable[str]) -> Iterator[Result]:
-        return map(function, names)
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        return map(function, items)

@@ -5,24 +5,30 @@ every file appears or changes in one step.
 """
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import re
+import threading
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from plansweep.errors import InputError, StoreError
-from plansweep.platform.store.files import FAILURES, table_files
+from plansweep.platform.store.files import DamagedFileError, narrowed, our_names
+from plansweep.platform.store.published import publish
 from plansweep.platform.store.remote_storage import open_storage
-from plansweep.platform.store.repair import SET_ASIDE, repair
-from plansweep.platform.store.table_files import TableFiles
+from plansweep.platform.store.repair import Inspection, is_trusted, set_orphans_aside
+from plansweep.platform.store.table_reader import Selection, TableReader, first_of_each_key
+from plansweep.platform.store.table_writer import Key, TableWriter
 from plansweep.platform.store.tables import CONTEXT, OK, Row, Table
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
+_INPUTS = "inputs"
+_INPUT_NAME = re.compile(r"[0-9a-f]{32}(\..*)?")
 _MARKER = "plansweep.json"
 
 
@@ -36,7 +42,8 @@ class Store:
     def __init__(self, path: str | PathLike[str]) -> None:
         self.storage = open_storage(path)
         self.path = self.storage.path
-        self._tables: dict[str, TableFiles] = {}
+        self._writers: dict[Table, TableWriter] = {}
+        self._in_use, self._marked = threading.RLock(), False
         if self.exists():
             self._format()
 
@@ -49,7 +56,7 @@ class Store:
 
     def exists(self) -> bool:
         with self._explained("read"):
-            return self.storage.size(_MARKER) is not None
+            return self.storage.info(_MARKER) is not None
 
     def _format(self) -> int:
         try:
@@ -65,7 +72,10 @@ class Store:
         return version
 
     def create(self, tables: Sequence[Table] = ()) -> list[str]:
-        """Make the folder, or make its `tables` sound and of this format. Names damaged files."""
+        """Make the folder, or put its `tables` in order. Returns the files that were damaged.
+
+        Those are set aside, repeated keys are dropped, new columns added and small files joined.
+        """
         if not self.exists():
             try:
                 with self._writing():
@@ -73,112 +83,183 @@ class Store:
             except StoreError as error:
                 raise InputError(f"out={self.path} cannot be a result folder: {error}") from None
             return []
-        details = {part for table in tables for part in table.details}
-        owners = [self._files(table) for table in tables if table not in details]
-        with self._explained("repair"):
-            damaged = [file for files in owners for file in repair(files)]
+        owners = [self._writer(table) for table in _owners(tables)]
+        with self._in_use, self._explained("repair"):
+            inspections = [Inspection(files) for files in owners]
         with self._writing():
+            self._mark()
+            damaged = [file for inspection in inspections for file in inspection.repair()]
+            set_orphans_aside(owners)
             for files in owners:
-                files.undo_unfinished(files.entries())
-            if self._format() < FORMAT_VERSION:
-                for table in tables:
-                    self._widen(self._files(table))
-                self._mark()
+                files.compact()
         return damaged
 
     def _mark(self) -> None:
-        self.storage.write(_MARKER, json.dumps({"format": FORMAT_VERSION}).encode())
-
-    def _widen(self, files: TableFiles) -> None:
-        """Formats only add columns. Plain readers drop those that any one file lacks."""
-        for name in files.names():
-            files.write(files.table, name, files.read(name))
+        """Before any change to a table, so that earlier releases leave the folder alone."""
+        if not (self._marked or (self.exists() and self._format() == FORMAT_VERSION)):
+            self.storage.write(_MARKER, json.dumps({"format": FORMAT_VERSION}).encode())
+        self._marked = True
 
     def read(
         self, table: Table, columns: Sequence[str] | None = None, where: pc.Expression | None = None
     ) -> pa.Table:
-        """Every row, failed ones too, in order of key. Key columns are always included."""
-        files = self._files(table)
-        names = list(dict.fromkeys([*(columns or table.schema.names), *table.key]))
+        """The rows that pass `where`, failed ones too, in order of key, with their key columns."""
+        return self._read(table, columns or table.schema.names, where)
 
-        def chosen(name: str) -> pa.Table:
-            part = files.read(name, names)
-            return part if where is None else part.filter(where)
+    def read_failures(self, table: Table) -> pa.Table:
+        """The rows of the units that have failed and never succeeded, in order of key."""
+        return self._read(table, table.schema.names, None, only_failures=True)
 
+    def _read(
+        self,
+        table: Table,
+        columns: Sequence[str],
+        where: pc.Expression | None,
+        only_failures: bool = False,
+    ) -> pa.Table:
         with self._explained("read"):
-            entries = files.entries()
-            parts = list(self.storage.each(chosen, table_files(entries)))
-            # Failures are read last: a row leaves them before its replacement appears.
-            parts += [chosen(FAILURES)] if FAILURES in entries else []
-        rows = pa.concat_tables([table.schema.empty_table().select(names), *parts])
-        return rows.sort_by([(column, "ascending") for column in table.key])
+            reader = TableReader(self.storage, table)
+            parts = [
+                part.rows for part in reader.select(columns, where, only_failures=only_failures)
+            ]
+        if not parts:
+            return narrowed(table.schema, [*columns, *table.key]).empty_table()
+        return pa.concat_tables(parts).sort_by([(column, "ascending") for column in table.key])
 
     def read_details(
         self, table: Table, details: Table, where: pc.Expression | None = None
     ) -> pa.Table:
-        """The details of the rows whose link column passes `where`, each row's kept together."""
-        files = self._files(table)
-        with self._explained("read"):
-            names = table_files(files.entries())
-            parts = self.storage.each(lambda name: files.read_details(details, name, where), names)
-            return pa.concat_tables([details.schema.empty_table(), *parts])
+        """The details of those rows of `table` that pass `where`, each row's kept together."""
+        parts = self._details(table, details, details.schema.names, where, at_once=True)
+        return pa.concat_tables([details.schema.empty_table(), *parts])
 
     def scan_details(
-        self, table: Table, details: Table, columns: Sequence[str] | None = None
+        self,
+        table: Table,
+        details: Table,
+        columns: Sequence[str] | None = None,
+        where: pc.Expression | None = None,
     ) -> Iterator[pa.Table]:
-        """All details, a file at a time. Each row's stay in one part, and no part is empty."""
-        files = self._files(table)
-        with self._explained("read"):
-            for name in table_files(files.entries()):
-                if len(part := files.read_details(details, name, columns=columns)):
-                    yield part
+        """The same, a file at a time. Each row's stay in one part, and no part is empty."""
+        return self._details(table, details, columns or details.schema.names, where, at_once=False)
 
-    def read_failures(self, table: Table) -> pa.Table:
-        with self._explained("read"):
+    def _details(
+        self,
+        table: Table,
+        details: Table,
+        columns: Sequence[str],
+        where: pc.Expression | None,
+        at_once: bool,
+    ) -> Iterator[pa.Table]:
+        reader, link = TableReader(self.storage, table), details.key[0]
+        schema = narrowed(details.schema, [*columns, link])
+
+        def fetch(owners: Selection) -> pa.Table | None:
             try:
-                return self._files(table).read(FAILURES)
-            except FileNotFoundError:
-                return table.schema.empty_table()
+                return reader.details(owners.segment, details.name, owners.rows, schema)
+            except DamagedFileError as error:
+                if is_trusted(self.storage, owners.segment, details.name):
+                    remedy = "Move it away, and the next run recomputes its rows."
+                    raise StoreError(f"{error.file} {error.fault}. {remedy}") from None
+                raise
 
-    def finished(self, table: Table) -> set[tuple[Any, ...]]:
-        """The keys of the rows that did not fail, as of now. The set is the store's own."""
-        files = self._files(table)
         with self._explained("read"):
-            files.index(files.entries())
-        return files.keys
+            for part in filter(None, reader.scan(fetch, [link], where, at_once=at_once)):
+                yield part.select(columns)
 
-    def lacking_context(self, table: Table) -> list[tuple[Any, ...]]:
-        """Keys of finished units, of which one for each job would restore damaged context."""
-        context = table.context
+    def signature(self, tables: Sequence[Table]) -> Hashable:
+        """A value that changes whenever the rows of `tables` may have. It opens no file."""
         with self._explained("read"):
-            if context is None or not self.storage.entries(f"{SET_ASIDE}/{context.name}"):
-                return []
-        rows = self.read(table, [*context.key, "status"], pc.field("status") == OK).to_pylist()
-        present = self.finished(context)
-        lacking = [row for row in reversed(rows) if context.key_of(row) not in present]
-        first = {(context.key_of(row), row[table.key[0]]): table.key_of(row) for row in lacking}
-        return list(first.values())
+            listings = [self.storage.entries(table.name) for table in tables]
+        return tuple((name, entries[name]) for entries in listings for name in our_names(entries))
+
+    def finished(self, table: Table) -> set[Key]:
+        """The keys of the rows that did not fail, as of now."""
+        files = self._writer(table)
+        with self._in_use, self._explained("read"):
+            while True:
+                with suppress(FileNotFoundError):
+                    files.index(files.listing())
+                    return set(files.keys)
+
+    def lacking_context(self, table: Table) -> list[list[Key]]:
+        """Finished units whose row of context is lost, grouped by that row and by their job."""
+        if (context := table.context) is None:
+            return []
+        link = [column for column in context.key if column in table.schema.names]
+        # Context is stored first, so reading it last finds all that these rows were stored with.
+        with self._explained("read"):
+            reader = TableReader(self.storage, table)
+            parts = reader.select(link, pc.field("status") == OK)
+        present = self.read(context, link).select(link)
+        wanted = (part.rows.select(link) for part in parts)
+        _, *firsts = first_of_each_key([present, *(rows.cast(present.schema) for rows in wanted)])
+        lost = {
+            tuple(row.values())
+            for part, first in zip(parts, firsts, strict=True)
+            for row in part.rows.select(link).filter(first).to_pylist()
+            if row[link[0]] is not None
+        }
+        groups: dict[Key, list[Key]] = {}
+        for row in (row for part in parts if lost for row in part.rows.to_pylist()):
+            if (shared := tuple(row[column] for column in link)) in lost:
+                groups.setdefault((shared, row[table.key[0]]), []).append(table.key_of(row))
+        return list(groups.values())
 
     def commit(self, table: Table, rows: Sequence[Row]) -> None:
         """Add the rows whose keys are new. Any row takes the place of an earlier failure."""
-        if table.context is not None:
-            self.commit(table.context, [row[CONTEXT] for row in rows if CONTEXT in row])
-        files = self._files(table)
-        if any(table.key_of(row) not in files.keys for row in rows):
-            with self._writing():
-                files.commit(rows)
+        if not rows:
+            return
+        with self._writing():
+            files = self._begin(table)
+            if table.context:
+                self._writer(table.context).commit([row[CONTEXT] for row in rows if CONTEXT in row])
+            files.commit(rows)
+
+    def remove(self, table: Table, where: pc.Expression) -> int:
+        """Remove the rows that pass `where`, with their details, and return how many.
+
+        If it is cut short, every row is whole or gone, and calling it again removes the rest.
+        """
+        with self._writing():
+            return self._begin(table).remove(where)
+
+    def absorb(self, other: "Store", tables: Sequence[Table]) -> dict[str, int]:
+        """Copy from `other` what is new here: its input files, and its rows of `tables`, in order.
+
+        Rows bring their details, context and undeclared columns. A success takes the place of a
+        failure, and otherwise the row that is here stays. `other` is only read. If this is cut
+        short, calling it again copies the rest. Returns how many rows each table gained.
+        """
+        self.create(tables)
+        with other._explained("read"):
+            inputs = list(filter(_INPUT_NAME.fullmatch, other.storage.entries(_INPUTS)))
+        for name in inputs:
+            self.save_file(f"{_INPUTS}/{name}", other.read_file(f"{_INPUTS}/{name}"))
+
+        def adopt(source: TableReader, rows: Selection) -> int:
+            with self.storage.lock():
+                return self._begin(source.table).adopt(source, rows.segment, rows.positions)
+
+        sources = [TableReader(other.storage, table) for table in _owners(tables)]
+        with self._in_use, self._explained(f"copy {other.path} into"):
+            return {s.table.name: sum(s.scan(partial(adopt, s))) for s in sources}
 
     def save_file(self, name: str, content: bytes) -> None:
         """Keep a file under the folder, by a relative name that its content determines."""
         with self._explained("read"):
-            size = self.storage.size(name)
-        if size != len(content):
-            self.write_file(name, content)
+            info = self.storage.info(name)
+        if info is None or info.size != len(content):
+            with self._writing():
+                self.storage.write(name, content)
 
-    def write_file(self, name: str, content: bytes) -> None:
-        """Create or replace a file under the folder, by a relative name such as `report/a.svg`."""
+    def publish(self, files: Mapping[str, bytes], group: str = "report") -> None:
+        """Write `files`, by their relative names, and delete the rest of the group's last files.
+
+        Raises `InputError`, with nothing changed, if a file that is not ours is in the way.
+        """
         with self._writing():
-            self.storage.write(name, content)
+            publish(self.storage, files, group)
 
     def read_file(self, name: str) -> bytes:
         with self._explained(f"read {name} in"):
@@ -189,14 +270,21 @@ class Store:
         with self._explained(f"read {name} in"):
             return self.storage.on_disk(name)
 
-    def _files(self, table: Table) -> TableFiles:
-        if table.name not in self._tables:
-            self._tables[table.name] = TableFiles(self.storage, table)
-        return self._tables[table.name]
+    def _writer(self, table: Table) -> TableWriter:
+        if table not in self._writers:
+            self._writers[table] = TableWriter(self.storage, table)
+        return self._writers[table]
+
+    def _begin(self, table: Table) -> TableWriter:
+        """Within `_writing`, get a table and its context ready to be changed."""
+        self._mark()
+        for part in filter(None, (table.context, table)):
+            self._writer(part).begin()
+        return self._writer(table)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        with self._explained("write to"), self.storage.lock():
+        with self._in_use, self._explained("write to"), self.storage.lock():
             yield
 
     @contextmanager
@@ -206,3 +294,10 @@ class Store:
         except OSError as error:
             reason = str(error.strerror or error).strip().rstrip(".")
             raise StoreError(f"Cannot {action} {self.path}: {reason}.") from error
+
+
+def _owners(tables: Sequence[Table]) -> list[Table]:
+    """Those of `tables` that are not details, each after its context."""
+    details = {part.name for table in tables for part in table.details}
+    found = [part for table in tables for part in (table.context, table) if part]
+    return list({table.name: table for table in found if table.name not in details}.values())

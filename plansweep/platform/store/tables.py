@@ -1,4 +1,4 @@
-"""What the store knows of a table: its name, its one fixed schema and its key."""
+"""What the store knows of a table: its name, its columns and its key."""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -19,6 +19,7 @@ UNIT_COLUMNS = [
     ("run_id", pa.string()),
     ("host", pa.string()),
     ("worker", pa.int64()),
+    ("cpu_seconds", pa.float64()),
 ]
 
 
@@ -26,12 +27,18 @@ UNIT_COLUMNS = [
 class Table:
     """A folder of Parquet files that holds each key at most once.
 
+    Tables are open. A later declaration may add columns, details or context, and what other
+    declarations have stored is kept.
+
     Attributes:
+        schema: The columns that are written and read. In a file that lacks one, it is null.
         key: The columns that identify a row. For a table of units, the job's id and the unit.
-        details: Tables with many rows for each of this one's, given as structured arrays. Their
-            first key column is copied from here. They are stored with their row, or not at all.
-            Every row has some of the first table, and may have none of the others.
-        context: A table of rows that many of this one's share.
+        details: Tables with any number of rows for each of this one's, given as structured arrays
+            or Arrow tables. Their first key column, the link, is copied from the column of that
+            name here, which must differ from row to row. They are stored with their row, or not
+            at all, and belong to no other table.
+        context: A table of rows that many of this one's share, found by those of its key columns
+            that are also here. A successful row with a value in the first must carry such a row.
     """
 
     name: str

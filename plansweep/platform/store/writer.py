@@ -5,28 +5,36 @@ import time
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from plansweep.errors import StoreError
+from plansweep.platform.cpu_clock import SERVICE_THREAD
+from plansweep.platform.store.rows import UnstorableError, storable
 from plansweep.platform.store.store import Store
-from plansweep.platform.store.tables import CONTEXT, DETAILS, Row, Table
+from plansweep.platform.store.tables import CONTEXT, DETAILS, OK, Row, Table
 
 _MAX_WAITING_BYTES = 32 * 2**20
 # About what a row takes as a dict.
 _ROW_BYTES = 3000
+_LARGE = frozenset({np.ndarray, pa.Table, bytes})
 
 
 class Writer:
-    """Commits what it is given within a second or a few, and all of it on leaving its `with`."""
+    """Commits what it is given within a second or a few, and all of it on leaving its `with`.
+
+    Attributes:
+        rejected: How many successful rows could not be stored, and were stored as failures.
+    """
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self.rejected = store, 0
         self._waiting: dict[Table, list[Row]] = {}
         self._waiting_bytes = 0
         self._changed = threading.Condition()
         self._closing = False
         self._hurried = threading.Event()
         self._failure: Exception | None = None
-        self._thread = threading.Thread(target=self._write, name="plansweep-writer")
+        self._thread = threading.Thread(target=self._write, name=f"{SERVICE_THREAD}writer")
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -86,6 +94,12 @@ class Writer:
         while True:
             try:
                 return self._store.commit(table, rows)
+            except UnstorableError:
+                given, rows = rows, storable(table, rows)
+                replaced = [old for old, new in zip(given, rows, strict=True) if old is not new]
+                if not replaced or "status" not in table.schema.names:
+                    raise
+                self.rejected += sum(row["status"] == OK for row in replaced)
             except StoreError as error:
                 passing = isinstance(error.__cause__, OSError) and time.monotonic() < deadline
                 if not passing or self._hurried.is_set():
@@ -95,4 +109,5 @@ class Writer:
 
 def _size(row: Row) -> int:
     parts = [*row.values(), *row.get(CONTEXT, {}).values(), *row.get(DETAILS, {}).values()]
-    return _ROW_BYTES + sum(part.nbytes for part in parts if type(part) is np.ndarray)
+    large = [part for part in parts if type(part) in _LARGE]
+    return _ROW_BYTES + sum(len(part) if type(part) is bytes else part.nbytes for part in large)

@@ -1,0 +1,343 @@
+"""Change one table's segments, so that a writer may die at any step. See `table_reader.py`.
+
+A draft of a file of rows marks a segment whose details may not match its rows. A writer that finds
+such a mark on its turn makes them match.
+"""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plansweep.platform.store.files import (
+    cast_explained,
+    conformed,
+    encoded,
+    holds_failures,
+    new_name,
+    our_names,
+    widened,
+)
+from plansweep.platform.store.rows import tables_of
+from plansweep.platform.store.storage import FileInfo, Storage, draft_of, drafted
+from plansweep.platform.store.table_reader import (
+    DetailsFile,
+    Segment,
+    TableReader,
+    first_of_each_key,
+)
+from plansweep.platform.store.tables import OK, Row, Table
+
+Key: TypeAlias = tuple[Any, ...]
+# Some rows and their details, by the name of each table.
+Contents: TypeAlias = dict[str, pa.Table]
+
+# A writer rewrites its newest segment until it holds this much, so that slow runs leave few files.
+_SEGMENT_BYTES = 2 * 2**20
+_MOST_SMALL_SEGMENTS = 8
+
+
+class TableWriter(TableReader):
+    """Methods that write need the storage's lock, and `begin` first in each turn.
+
+    Attributes:
+        segments: By name, as of the last `index`.
+    """
+
+    def __init__(self, storage: Storage, table: Table) -> None:
+        super().__init__(storage, table)
+        self.segments: dict[str, Segment] = {}
+        self._keys: set[Key] | None = None
+        self._indexed: dict[str, FileInfo] = {}
+        # Of the table and its details: the declared columns, and then any others that are stored.
+        self._schemas = {part.name: part.schema for part in (table, *table.details)}
+        self._links = {part.name: part.key[0] for part in table.details}
+        self._details_schemas: dict[str, pa.Schema] = {}
+        self._growing: tuple[str, Contents] | None = None
+        self._tidy = False
+
+    @property
+    def keys(self) -> set[Key]:
+        """Of the rows in `segments` that did not fail."""
+        if self._keys is None:
+            self._keys = {key for s in self._ordered(failures=False) for key in _tuples(s.keys)}
+        return self._keys
+
+    def index(self, entries: dict[str, FileInfo]) -> None:
+        """Bring `segments` and `keys` up to date, from the files that are new or have changed."""
+
+        def load(name: str) -> Segment | None:
+            with self.open(name) as file:
+                return self.segment(name, file)
+
+        self._forget([name for name in self._indexed if name not in entries])
+        names = [name for name in our_names(entries) if entries[name] != self._indexed.get(name)]
+        for name, segment in zip(names, self.storage.each(load, names), strict=True):
+            self.note(name, segment, entries[name])
+
+    def note(self, name: str, segment: Segment | None, info: FileInfo) -> None:
+        """Put in the index a file that may be another writer's."""
+        self._tidy = False
+        self._record(name, segment, info)
+
+    def _record(self, name: str, segment: Segment | None, info: FileInfo) -> None:
+        if name in self.segments and (not segment or len(segment.keys) < self._length(name)):
+            self._forget([name])
+        self._indexed[name] = info
+        if segment:
+            known = self._length(name) if name in self.segments else 0
+            self.segments[name] = segment
+            if self._keys is not None and not holds_failures(name):
+                self._keys.update(_tuples(segment.keys[known:]))
+
+    def _length(self, name: str) -> int:
+        return len(self.segments[name].keys)
+
+    def _forget(self, names: Sequence[str]) -> None:
+        gone = [self.segments.pop(name) for name in names if name in self.segments]
+        for name in names:
+            del self._indexed[name]
+        if not all(holds_failures(segment.name) for segment in gone):
+            self._keys = None
+
+    def _ordered(self, *, failures: bool | None = None) -> list[Segment]:
+        names = our_names(self.segments)
+        return [self.segments[n] for n in names if failures in (None, holds_failures(n))]
+
+    def begin(self) -> None:
+        """Catch up with other writers, and leave each key once and each table with one schema."""
+        entries = self.storage.entries(self.table.name)
+        self.index(entries)
+        marked = our_names(filter(None, map(drafted, entries)))
+        if self._tidy and not marked:
+            return
+        for segment in self._ordered():
+            self._learn_columns(segment, segment.name in marked)
+        for name in marked:
+            self.settle(name)
+        segments = self._ordered()
+        firsts = first_of_each_key([segment.keys for segment in segments])
+        for segment, first in zip(segments, firsts, strict=True):
+            if not first.all():
+                self._replace([segment], [np.flatnonzero(first)])
+        for segment in self._ordered():
+            if not self._is_wide(segment):
+                self.settle(segment.name)
+        self._tidy = True
+
+    def _learn_columns(self, segment: Segment, marked: bool) -> None:
+        self._admit(self.table.name, segment.schema)
+        for part, facts in segment.details.items():
+            self._links.setdefault(part, facts.link)
+            if (schema := self._details_schemas.get(facts.columns)) is None:
+                if (file := self.open_details(segment, part)) is None:
+                    continue
+                with file:
+                    schema = file.schema
+                if facts.columns and not marked:
+                    self._details_schemas[facts.columns] = schema
+            self._admit(part, schema)
+
+    def _admit(self, part: str, schema: pa.Schema) -> None:
+        known = self._schemas.get(part, pa.schema([]))
+        if not set(schema.names) <= set(known.names):
+            self._schemas[part], self._tidy = widened(known, schema), False
+
+    def _is_wide(self, segment: Segment) -> bool:
+        """Plain readers silently drop a column that any one file lacks."""
+        schemas = {p: self._details_schemas.get(f.columns) for p, f in segment.details.items()}
+        schemas[self.table.name] = segment.schema
+        return segment.has_manifest and all(
+            schema is not None and _alike(schema, self._schemas[part])
+            for part, schema in schemas.items()
+        )
+
+    def settle(self, name: str) -> None:
+        """Give a segment all columns, a new manifest and no unowned details, or delete its rest."""
+        contents: Contents = {}
+        unchanged: dict[str, DetailsFile] = {}
+        if segment := self.segments.get(name):
+            with self.open(name) as file:
+                contents[self.table.name] = rows = file.read(file.schema)
+            for part, facts in segment.details.items():
+                if (stored := self.open_details(segment, part, thorough=True)) is None:
+                    continue
+                wide = _alike(stored.schema, self._schemas[part])
+                if segment.has_manifest and wide and stored.rows == facts.rows:
+                    unchanged[part] = self._describe(part, name, facts.rows)
+                elif owned := self.details(segment, part, rows):
+                    contents[part] = owned
+        for part in self._links:
+            self.storage.delete(draft_of(f"{part}/{name}"))
+            if part not in contents and part not in unchanged:
+                self.storage.delete(f"{part}/{name}")
+        if contents:
+            self._publish(name, [contents], unchanged)
+        self.storage.delete(draft_of(f"{self.table.name}/{name}"))
+
+    def commit(self, rows: Sequence[Row]) -> None:
+        """Add the rows whose keys are new. Any row takes the place of an earlier failure."""
+        good: dict[Key, Row] = {}
+        failed: dict[Key, Row] = {}
+        stored = self.keys
+        for row in rows:
+            if (key := self.table.key_of(row)) not in stored:
+                (good if row.get("status", OK) == OK else failed)[key] = row
+        failures = [row for key, row in failed.items() if key not in good]
+        added = [
+            tables_of(self.table, part) if part else {} for part in (failures, [*good.values()])
+        ]
+        self._rewrite_failures(good.keys() | failed.keys(), added[0])
+        self._append(added[1])
+
+    def adopt(self, source: TableReader, segment: Segment, positions: np.ndarray) -> int:
+        """Copy those of some rows of another folder that are new here. Returns how many."""
+        failures = holds_failures(segment.name)
+        failed = {key for s in self._ordered(failures=True) if failures for key in _tuples(s.keys)}
+        keys = list(_tuples(segment.keys.take(positions)))
+        new = [key not in self.keys and key not in failed for key in keys]
+        if any(new):
+            contents = source.contents(segment, positions[new])
+            for part, rows in contents.items():
+                self._admit(part, rows.schema)
+            self._links = {
+                part: facts.link for part, facts in segment.details.items()
+            } | self._links
+            self.begin()
+            if failures:
+                self._rewrite_failures(set(), contents)
+            else:
+                self._rewrite_failures(set(keys), {})
+                self._append(contents)
+        return sum(new)
+
+    def _rewrite_failures(self, outdated: set[Key], added: Contents) -> None:
+        segments = self._ordered(failures=True)
+        stays = [[key not in outdated for key in _tuples(s.keys)] for s in segments]
+        if added or not all(map(all, stays)):
+            self._replace(segments, [np.flatnonzero(mask) for mask in stays], added, failures=True)
+
+    def _append(self, contents: Contents) -> None:
+        if not contents:
+            return
+        name, parts, growing, self._growing = (
+            new_name(failures=False),
+            [contents],
+            self._growing,
+            None,
+        )
+        # Another writer may have replaced that segment, or set it aside.
+        if growing and growing[0] in self.segments and _size(contents) < _SEGMENT_BYTES:
+            name, parts = growing[0], [growing[1], contents]
+        if _size(whole := self._publish(name, parts)) < _SEGMENT_BYTES:
+            self._growing = name, whole
+
+    def remove(self, where: pc.Expression) -> int:
+        """Remove the rows that pass `where`, with their details. Returns how many."""
+        selections = self.select([], where)
+        for segment, positions, _ in selections:
+            self._replace([segment], [np.delete(np.arange(len(segment.keys)), positions)])
+        return sum(len(selection.positions) for selection in selections)
+
+    def compact(self) -> None:
+        """Join small segments once there are many, since each file costs every reader time."""
+        small = [s for s in self._ordered(failures=False) if self._bytes(s) < _SEGMENT_BYTES / 4]
+        if len(small) <= _MOST_SMALL_SEGMENTS:
+            return
+        groups = np.cumsum([self._bytes(segment) for segment in small]) // _SEGMENT_BYTES
+        for number in np.unique(groups):
+            group = [small[index] for index in np.flatnonzero(groups == number)]
+            self._replace(group, [None] * len(group))
+
+    def _bytes(self, segment: Segment) -> int:
+        """About what a segment takes in memory."""
+        sizes = [(self.table.name, len(segment.keys), self._indexed[segment.name].size)]
+        sizes += [(part, facts.rows, facts.size) for part, facts in segment.details.items()]
+        # Much of a small file is its footer, which joining does not add up.
+        return sum(
+            max(8 * rows * len(self._schemas[part]), size // 2) for part, rows, size in sizes
+        )
+
+    def _replace(
+        self,
+        segments: Sequence[Segment],
+        kept: Sequence[np.ndarray | None],
+        added: Contents | None = None,
+        *,
+        failures: bool = False,
+    ) -> None:
+        """Put the rows of `segments` at the positions `kept`, and any `added`, in a new segment."""
+        tidy, self._tidy = self._tidy, False
+        pairs = zip(segments, kept, strict=True)
+        parts = [self.contents(s, rows) for s, rows in pairs if rows is None or len(rows)]
+        if parts := [*parts, added] if added else parts:
+            self._publish(new_name(failures=failures or holds_failures(segments[0].name)), parts)
+        self._retire(segments)
+        self._tidy = tidy
+
+    def _retire(self, segments: Sequence[Segment]) -> None:
+        """Delete segments. Their rows go first, in as short a time as can be."""
+        detailed = [segment for segment in segments if segment.details]
+        for segment in detailed:
+            self.storage.write(draft_of(f"{self.table.name}/{segment.name}"), b"")
+        for segment in segments:
+            self.storage.delete(f"{self.table.name}/{segment.name}")
+        self._forget([segment.name for segment in segments])
+        for segment in detailed:
+            self.settle(segment.name)
+
+    def _publish(
+        self, name: str, parts: Iterable[Contents], unchanged: dict[str, DetailsFile] | None = None
+    ) -> Contents:
+        """Write a segment that holds all of `parts`, and return what was written."""
+        pieces: dict[str, list[pa.Table]] = {}
+        for contents in parts:
+            for part, rows in contents.items():
+                with cast_explained(f"the table {part}"):
+                    pieces.setdefault(part, []).append(conformed(rows, self._schemas[part]))
+        whole = {part: _joined(tables) for part, tables in pieces.items()}
+        own, manifest = f"{self.table.name}/{name}", dict(unchanged or {})
+        if details := [part for part in whole if part != self.table.name]:
+            self.storage.write(draft_of(own), b"")
+        for part in details:
+            self.storage.write(f"{part}/{name}", encoded(whole[part]))
+            manifest[part] = self._describe(part, name, len(whole[part]))
+        rows = whole[self.table.name]
+        self.storage.write(own, encoded(rows, manifest))
+        segment = Segment(name, rows.schema, rows.select(self.table.key), manifest, True)
+        self._record(name, segment, self._info(own))
+        if details:
+            self.storage.delete(draft_of(own))
+        return whole
+
+    def _describe(self, part: str, name: str, rows: int) -> DetailsFile:
+        """A sound file of details that has all of its table's columns."""
+        columns = f"{zlib.crc32(self._schemas[part].serialize()):08x}"
+        self._details_schemas[columns] = self._schemas[part]
+        return DetailsFile(self._links[part], rows, columns, *self._info(f"{part}/{name}"))
+
+    def _info(self, file: str) -> FileInfo:
+        if (info := self.storage.info(file)) is None:
+            raise OSError(f"{file} has vanished")
+        return info
+
+
+def _tuples(keys: pa.Table) -> Iterator[Key]:
+    return zip(*(column.to_pylist() for column in keys.columns), strict=True)
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    return tables[0] if len(tables) == 1 else pa.concat_tables(tables).combine_chunks()
+
+
+def _alike(schema: pa.Schema, other: pa.Schema) -> bool:
+    return schema.equals(other) or {f.name: f.type for f in schema} == {
+        f.name: f.type for f in other
+    }
+
+
+def _size(contents: Contents) -> int:
+    return sum(rows.nbytes for rows in contents.values())
