@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.errors import InputError
+from plansweep.problems.compression import unpacked
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -157,7 +158,8 @@ def decoded(content: bytes) -> str:
 
 
 def read_text(path: str | PathLike[str], limit: int) -> str:
-    content = read_bytes(path, limit)
+    """A user's text file, which may be compressed."""
+    content = unpacked(read_bytes(path, limit), path, limit)
     try:
         return decoded(content)
     except InputError as error:

@@ -176,8 +176,9 @@ def test_steps_that_cost_less_than_the_tolerance(method):
 @pytest.mark.parametrize(
     ("transitions", "message"),
     [
-        ([(0, 0, END, 1, -1), (0, 1, 1, 1, -1), (1, 0, 1, 1, -1)], "state 1 is a dead end"),
-        ([(0, 0, 0, 1, 1)], "state 0 is a dead end"),
+        ([(0, 0, END, 0.5, -1), (0, 0, 1, 0.5, -1), (1, 0, 1, 1, -1)], "state 0, cannot avoid"),
+        ([(0, 0, 0, 1, 1)], "collected for ever"),
+        ([(0, 0, END, 1, -1), (0, 1, 1, 1, -1), (1, 0, 1, 1, 1)], "collected for ever"),
         ([(0, 0, END, 1, 0), (0, 1, 1, 1, -1), (1, 0, 0, 1, 2)], "collected for ever"),
         ([(0, 0, END, 1, 0), (0, 1, 1, 1, -1), (1, 0, 0, 1, 1)], "cancel out"),
     ],
@@ -210,11 +211,13 @@ def test_undiscounted_models_against_the_limit_of_discounted_ones(seed, epsilon)
         try:
             solution = method(epsilon=epsilon).solve(mdp)
         except UnboundedError as error:
-            assert np.abs(truth).max() > 1e6 or "cancel" in str(error) or "dead end" in str(error)
+            assert truth.max() > 1e6 or truth[0] < -1e6 or "cancel" in str(error)
             continue
         assert solution.converged
-        assert np.abs(solution.values - truth).max() <= solution.error_bound + 1e-5
-        assert worth(solution.policy) == pytest.approx(truth, abs=2 * epsilon + 1e-5)
+        alive = truth > -1e6
+        assert np.array_equal(np.isfinite(solution.values), alive)
+        assert np.abs(solution.values - truth)[alive].max() <= solution.error_bound + 1e-5
+        assert worth(solution.policy)[alive] == pytest.approx(truth[alive], abs=2 * epsilon + 1e-5)
 
 
 @pytest.mark.parametrize("model", [warehouse(n=12, horizon=20), gridworld(horizon=30)])

@@ -2,7 +2,7 @@
 _target_: plansweep.problems.ssp.read_ssp_table
 path: ???
 start: ???
-goal: ???
+goal: []
 crash: []
 horizon: 200
 c_min: 0.25

@@ -3,7 +3,10 @@
 from contextlib import closing
 from typing import Any
 
+import numpy as np
+
 from plansweep.errors import InputError
+from plansweep.problems.mdp.endings import CRASH, GOAL, endings_by_reward
 from plansweep.problems.mdp.model import FiniteMdp
 from plansweep.problems.mdp.sources import from_rows
 
@@ -36,8 +39,8 @@ def from_gymnasium(
 ) -> FiniteMdp:
     """The MDP of an environment's table `P`. A `terminated` step earns its reward and ends.
 
-    The endings with the highest reward are goals, and any others are crashes. The start and the
-    horizon are by default the environment's.
+    A frozen lake's map says which endings are goals. Elsewhere those with the highest reward are,
+    and any others are crashes. The start and the horizon are by default the environment's.
     """
     base = environment.unwrapped
     if not hasattr(base, "P"):
@@ -50,16 +53,16 @@ def from_gymnasium(
         for action in range(len(base.P[state]))
         for outcome in base.P[state][action]
     ]
-    best = max((reward for *_, reward, ended in rows if ended), default=0)
-    state, action, chance, target, reward, ended = zip(*rows, strict=True)
-    targets = [
-        (-1 if earned == best else -2) if over else int(to)
-        for to, earned, over in zip(target, reward, ended, strict=True)
-    ]
+    state, action, chance, target, reward, ended = map(np.array, zip(*rows, strict=True))
+    ended = ended.astype(bool)
+    if hasattr(base, "desc") and {b"G", b"S"} <= set(base.desc.flat) <= {b"G", b"S", b"F", b"H"}:
+        endings = np.where(base.desc.ravel()[target] == b"G", GOAL, CRASH)
+    else:
+        endings = endings_by_reward(state, target, reward, ended & (chance > 0))
     return from_rows(
         state,
         action,
-        targets,
+        np.where(ended, endings, target),
         chance,
         reward,
         gamma=gamma,

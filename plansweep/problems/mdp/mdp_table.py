@@ -6,9 +6,17 @@ from typing import Any
 import numpy as np
 
 from plansweep.errors import InputError
-from plansweep.problems.mdp.model import FLOAT32_SUM_TOLERANCE, SUM_TOLERANCE, FiniteMdp, RowError
+from plansweep.problems.mdp.endings import CRASH, GOAL, endings_by_reward
+from plansweep.problems.mdp.model import FLOAT32_SUM_TOLERANCE, FiniteMdp, RowError
 from plansweep.problems.mdp.sources import from_rows
-from plansweep.problems.tables.transitions import Names, by_first_appearance, read_transitions
+from plansweep.problems.tables.transitions import (
+    Names,
+    Transitions,
+    by_first_appearance,
+    read_transitions,
+)
+
+_CODES = {"goal": GOAL, "crash": CRASH}
 
 
 def read_mdp_table(
@@ -24,21 +32,22 @@ def read_mdp_table(
 
     States, and actions, are in numerical order if all are whole numbers, and otherwise in order
     of first appearance. `goal` and `crash` states end an episode and are worth 0. By default the
-    start is the first state.
+    start is the first state. A column `terminated`, `terminal` or `done` marks the rows that end
+    an episode, and a reward of -inf an action that is unavailable.
     """
-    table, ends = read_transitions(path, "reward", start, goal, crash)
+    table, first, ends = read_transitions(path, "reward", start, goal, crash)
     states, state_number = _numbering([*by_first_appearance(table.state), *ends], table.states)
     actions, action_number = _numbering(by_first_appearance(table.action), table.actions)
     state, action = state_number[table.state], action_number[table.action]
-    columns = state, action, state_number[table.next_state], table.probability, table.value
-    last = [
-        (state_number[end], 0, -1 if kind == "goal" else -2, 1, 0) for end, kind in ends.items()
-    ]
+    reached = np.where(table.ended, _endings(table, ends), state_number[table.next_state])
+    columns = state, action, reached, table.probability, table.value
+    last = [(state_number[end], 0, _CODES[kind], 1, 0) for end, kind in ends.items()]
     try:
         return from_rows(
             *map(np.append, columns, np.array(last, int).reshape(-1, 5).T),
-            start=0 if start is None else states.index(str(start)),
-            tolerance=FLOAT32_SUM_TOLERANCE if table.is_float32 else SUM_TOLERANCE,
+            start=0 if first is None else int(state_number[first]),
+            # Text does not show whether its numbers were float32.
+            tolerance=FLOAT32_SUM_TOLERANCE,
             horizon=horizon,
             gamma=gamma,
             states=states,
@@ -47,6 +56,16 @@ def read_mdp_table(
     except RowError as error:
         row = np.argmax(state * len(actions) + action == error.pair)
         raise InputError(f"{path}, {table.place(row)}: {error}") from None
+
+
+def _endings(table: Transitions, ends: dict[int, Any]) -> Any:
+    """For each row, how the episode ends if it does. Once goals are named, all else is a crash."""
+    if not ends:
+        counted = table.ended & (table.probability > 0)
+        return endings_by_reward(table.state, table.next_state, table.value, counted)
+    kinds = np.full(len(table.states), CRASH if "goal" in ends.values() else GOAL)
+    kinds[list(ends)] = [_CODES[kind] for kind in ends.values()]
+    return kinds[table.next_state]
 
 
 def _numbering(codes: list[int], names: list[str]) -> tuple[list[str], Any]:

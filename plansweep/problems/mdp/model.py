@@ -31,7 +31,7 @@ class FiniteMdp:
 
     Attributes:
         transitions: CSR, (S · A, S). Row s · A + a is the pair (s, a).
-        rewards: Expected, (S, A).
+        rewards: Expected, (S, A). A reward of -∞ makes its pair unavailable, and is kept as 0.
         gamma: The discount that solvers use by default.
         available: (S, A). The rows and rewards of other pairs are ignored.
         endings: (S, A, 2): the chances that a pair ends the episode, at a goal and in a crash.
@@ -68,11 +68,12 @@ class FiniteMdp:
             if getattr(self, name) is not None and len(getattr(self, name)) != size:
                 raise InputError(f"{name} must hold {size} names.")
         available = np.ones(shape, bool) if self.available is None else self.available
+        rewards, banned = without_bans(self.rewards)
         assign(
             self,
             gamma=number("gamma", self.gamma, most=1),
-            rewards=floats("rewards", self.rewards, *shape),
-            available=floats("available", available, *shape) != 0,
+            rewards=floats("rewards", rewards, *shape),
+            available=(floats("available", available, *shape) != 0) & ~banned,
             start=distribution(self.start, n_states),
         )
         if np.abs(self.rewards).max() > _LARGEST_REWARD:
@@ -84,7 +85,10 @@ class FiniteMdp:
         if self.terminal_values is not None:
             assign(self, terminal_values=floats("terminal_values", self.terminal_values, n_states))
         if len(stuck := np.flatnonzero(~self.available.any(axis=1))):
-            raise InputError(f"state {self.state_name(stuck[0])} has no available action.")
+            raise InputError(
+                f"state {self.state_name(stuck[0])} has no available action: each is left out, "
+                "masked, or has a reward of -inf."
+            )
         if self.tolerance is not None:
             self._check_rows(self.tolerance)
 
@@ -126,6 +130,8 @@ class FiniteMdp:
             sums += self.endings.sum(axis=2).ravel()
         sums[~self.available.ravel()] = 1.0
         errors = np.abs(sums - 1)
+        if errors.max() > tolerance and _is_float32(self.transitions.data):
+            tolerance = max(tolerance, FLOAT32_SUM_TOLERANCE)
         if errors.max() > tolerance:
             pair = np.argmax(errors > tolerance)
             message = (
@@ -139,6 +145,21 @@ class FiniteMdp:
             )
             if self.endings is not None:
                 assign(self, endings=self.endings / sums.reshape(*self.rewards.shape, 1))
+
+
+def without_bans(rewards: Any) -> tuple[Any, Any]:
+    """The rewards with 0 in place of -∞, and where that was. What is no array is left as it is."""
+    try:
+        banned = np.asarray(rewards, dtype=np.float64) == -np.inf
+    except (TypeError, ValueError, OverflowError):
+        return rewards, np.False_
+    return (np.where(banned, 0.0, rewards), banned) if banned.any() else (rewards, np.False_)
+
+
+def _is_float32(numbers: Floats) -> bool:
+    """Whether they could all have been widened from single precision."""
+    with np.errstate(over="ignore"):
+        return bool((numbers.astype(np.float32) == numbers).all())
 
 
 class RowError(InputError):

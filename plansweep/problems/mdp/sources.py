@@ -6,12 +6,14 @@ import numpy as np
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, floats, integer
+from plansweep.problems.mdp.endings import CRASH, GOAL
 from plansweep.problems.mdp.model import (
     FLOAT32_SUM_TOLERANCE,
     MAX_ENTRIES,
     SUM_TOLERANCE,
     FiniteMdp,
     well_formed,
+    without_bans,
 )
 
 MAX_PAIRS = 200_000_000
@@ -23,7 +25,8 @@ def from_matrices(
     """From P[a][s][s']: a dense array, or one dense or sparse matrix for each action.
 
     Args:
-        rewards: By state (S,), by pair (S, A), or by transition, shaped like `transitions`.
+        rewards: By state (S,), by pair (S, A), or by transition, shaped like `transitions`. A
+            reward of -∞ makes the action unavailable.
         check: Whether to check that rows are probabilities that sum to 1.
         options: More fields of `FiniteMdp`, such as `gamma`, `available` and `start`.
     """
@@ -31,10 +34,17 @@ def from_matrices(
     shape = matrix.shape[1], len(transitions)
     if _is_by_transition(rewards):
         earned = by_pair("rewards", rewards)
-        if earned.shape != matrix.shape or not np.isfinite(earned.data).all():
-            raise InputError("rewards by transition must be finite, and shaped like transitions.")
-        expected = matrix.multiply(earned).sum(axis=1)
-        rewards = _mean(expected, matrix.sum(axis=1), check).reshape(shape)
+        if earned.shape != matrix.shape or not (earned.data < np.inf).all():
+            raise InputError(
+                "rewards by transition must be finite or -inf, and shaped like transitions."
+            )
+        bans = earned.copy()
+        bans.data = (earned.data == -np.inf).astype(np.float64)
+        earned.data = without_bans(earned.data)[0]
+        totals = matrix.sum(axis=1)
+        expected = _mean(matrix.multiply(earned).sum(axis=1), totals, check)
+        banned = _is_banned(matrix.multiply(bans).sum(axis=1), bans.sum(axis=1), totals)
+        rewards = np.where(banned, -np.inf, expected).reshape(shape)
     return FiniteMdp(
         transitions=matrix,
         rewards=_by_state_or_pair(rewards, shape),
@@ -58,8 +68,8 @@ def from_rows(
 ) -> FiniteMdp:
     """From columns of equal length, with states and actions numbered from 0.
 
-    A pair with no rows is unavailable, and rows that repeat a transition add up. A `next_state`
-    of -1 ends the episode at a goal, and -2 in a crash.
+    A pair with no rows, or with a reward of -∞, is unavailable. Rows that repeat a transition add
+    up. A `next_state` of -1 ends the episode at a goal, and -2 in a crash.
 
     Args:
         reward: A fifth column. Or else give `rewards`, by state (S,) or by pair (S, A).
@@ -92,13 +102,19 @@ def from_rows(
 
     if reward is not None:
         reward = np.asarray(reward, dtype=np.float64)
-        if reward.shape != chance.shape or not np.isfinite(reward).all():
-            raise InputError("reward must be a column of finite numbers, as long as probability.")
-        rewards = _mean(summed(chance * reward), summed(chance), check).reshape(shape)
+        if reward.shape != chance.shape or not (reward < np.inf).all():
+            raise InputError(
+                "reward must be a column as long as probability, of finite numbers or -inf."
+            )
+        (reward, bans), totals = without_bans(reward), summed(chance)
+        rewards = _mean(summed(chance * reward), totals, check)
+        if bans.any():
+            rewards[_is_banned(summed(chance, bans), summed(None, bans), totals)] = -np.inf
+        rewards = rewards.reshape(shape)
     onward: Any = slice(None)
     if target.min() < 0:
         onward = target >= 0
-        endings = [summed(chance, target == code) for code in (-1, -2)]
+        endings = [summed(chance, target == code) for code in (GOAL, CRASH)]
         options["endings"] = np.stack(endings, axis=1).reshape(*shape, 2)
     places = pair[onward], target[onward].astype(np.int32, copy=False)
     return FiniteMdp(
@@ -136,8 +152,15 @@ def _is_by_transition(rewards: Any) -> bool:
 
 def _by_state_or_pair(rewards: Any, shape: tuple[int, int]) -> Any:
     if np.asarray(rewards, dtype=object if isinstance(rewards, list) else None).ndim == 1:
-        return np.broadcast_to(floats("rewards", rewards, shape[0])[:, None], shape)
+        finite, banned = without_bans(rewards)
+        by_state = np.where(banned, -np.inf, floats("rewards", finite, shape[0]))
+        return np.broadcast_to(by_state[:, None], shape)
     return rewards
+
+
+def _is_banned(chance_of_ban: Floats, bans: Floats, total_chance: Floats) -> Any:
+    """A reward of -∞ bans its pair, unless it is for an outcome that others leave no chance."""
+    return (chance_of_ban > 0) | ((bans > 0) & (total_chance == 0))
 
 
 def _mean(earned: Floats, chances: Floats, rescale: bool) -> Floats:

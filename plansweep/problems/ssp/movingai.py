@@ -1,5 +1,6 @@
 """Read the maps and scenarios of the MovingAI benchmarks (movingai.com/benchmarks/formats.html)."""
 
+import re
 from os import PathLike
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -22,6 +23,7 @@ class Scenario(NamedTuple):
     height: int
     start: tuple[int, int]
     goal: tuple[int, int]
+    length: float
 
 
 def _lines(path: str | PathLike[str]) -> list[tuple[int, str]]:
@@ -60,11 +62,16 @@ def read_scenario(path: str | PathLike[str], index: int) -> Scenario:
     number, line = rows[integer("index", index, most=len(rows) - 1)]
     # A map's name may hold spaces, so the numbers are counted from the end.
     fields = line.split()
-    if len(fields) < 9 or not all(field.isdecimal() for field in fields[-7:-1]):
+    if (
+        len(fields) < 9
+        or not all(field.isdecimal() for field in fields[-7:-1])
+        or not re.fullmatch(r"\d+([.,]\d*)?([eE][+-]?\d+)?", fields[-1])
+    ):
         raise InputError(
             f"{path}, line {number}: a scenario is a bucket, a map, its width and height, the "
             "start's x and y, the goal's x and y, and a length."
         )
     width, height, *cells = map(int, fields[-7:-1])
     name = PurePosixPath(" ".join(fields[1:-7]).replace("\\", "/")).name
-    return Scenario(name, width, height, (cells[0], cells[1]), (cells[2], cells[3]))
+    length = float(fields[-1].replace(",", "."))
+    return Scenario(name, width, height, (cells[0], cells[1]), (cells[2], cells[3]), length)

@@ -1,8 +1,10 @@
 """Slippery navigation on a MovingAI map."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, floats, number
 from plansweep.problems.layout import Layout
 from plansweep.problems.ssp.model import NO_EDGE, SspModel, require_size
-from plansweep.problems.ssp.movingai import BLOCKED, WATER, read_map, read_scenario
+from plansweep.problems.ssp.movingai import BLOCKED, WATER, Scenario, read_map, read_scenario
 from plansweep.problems.ssp.tabular import default_rules
 
 # Clockwise, as (dx, dy), with y growing downwards.
@@ -53,7 +55,7 @@ def grid_map(
         horizon: By default 20 + 4 · (the shortest route's length) / (1 - eps).
         c_to: By default 3 · horizon, more than any episode's steps can cost.
     """
-    from scipy import sparse
+    from scipy.sparse.csgraph import dijkstra
 
     if moves not in (4, 8):
         raise InputError(f"moves must be 4 or 8, not {moves!r}.")
@@ -65,15 +67,30 @@ def grid_map(
     require_size(len(xs), len(steps), 3)
     numbers = np.full(terrain.shape, NO_EDGE, dtype=np.int32)
     numbers[ys, xs] = range(len(xs))
-    first, last = _ends(numbers, path, start, goal, scenario, index)
+    if (start is None) != (goal is None) or (start is None) == (scenario is None):
+        raise InputError("give either a start and a goal, as [x,y], or a scenario and its index.")
+    if scenario is not None:
+        row = read_scenario(scenario, index)
+        if (row.height, row.width) != terrain.shape:
+            raise InputError(
+                f"scenario is for {row.map_name}, of {row.width} × {row.height}, "
+                f"but {path} is {terrain.shape[1]} × {terrain.shape[0]}."
+            )
+        start, goal = row.start, row.goal
+    first, last = _ends(numbers, path, start, goal)
 
-    ahead = np.stack([_neighbours(terrain, numbers, *step)[ys, xs] for step in steps], axis=1)
-    tails, actions = np.nonzero(ahead != NO_EDGE)
-    graph = sparse.csr_array((lengths[actions], (tails, ahead[tails, actions])), (len(xs),) * 2)
-    to_goal = sparse.csgraph.dijkstra(graph.T, indices=last)
+    ahead, graph = _moves(terrain, numbers, steps)
+    to_goal = dijkstra(graph.T, indices=last)
+    if scenario is not None:
+        length = to_goal[first]
+        if moves == 4 and not _is_length(row, length):
+            length = dijkstra(_moves(terrain, numbers, list(_MOVES.values()))[1], indices=first)[
+                last
+            ]
+        _check_scenario(row, path, length)
     if np.isinf(to_goal[first]):
         raise InputError(f"goal cannot be reached from the start in {path}.")
-    kept = np.isfinite(to_goal) & np.isfinite(sparse.csgraph.dijkstra(graph, indices=first))
+    kept = np.isfinite(to_goal) & np.isfinite(dijkstra(graph, indices=first))
     renumbered = np.append(np.where(kept, kept.cumsum() - 1, NO_EDGE), NO_EDGE).astype(np.int32)
 
     if horizon is None:
@@ -92,20 +109,37 @@ def grid_map(
     )
 
 
-def _ends(
-    numbers: NDArray[np.int32], path: object, start: Any, goal: Any, scenario: Any, index: int
-) -> list[int]:
+def _moves(terrain: NDArray[np.int8], numbers: NDArray[np.int32], steps: Any) -> tuple[Any, Any]:
+    """Where each step leads from each free cell, (cells, steps), and the graph of their lengths."""
+    from scipy import sparse
+
+    ahead = np.stack([_neighbours(terrain, numbers, *step)[terrain > 0] for step in steps], axis=1)
+    tails, actions = np.nonzero(ahead != NO_EDGE)
+    lengths = np.hypot(*np.transpose(steps))[actions]
+    return ahead, sparse.csr_array((lengths, (tails, ahead[tails, actions])), (len(ahead),) * 2)
+
+
+def _is_length(row: Scenario, length: float) -> bool:
+    # Older files have two decimals, and count a diagonal as 1.414.
+    return math.isclose(row.length, length, rel_tol=2e-4, abs_tol=0.05)
+
+
+def _check_scenario(row: Scenario, path: str | PathLike[str], length: float) -> None:
+    """A map may have been renamed, or edited. One that seems to be both is another map."""
+    if _is_length(row, length):
+        return
+    lengths = f"its route is {row.length:g} long, but in {path} the shortest is {length:.6g}"
+    stems = {name.partition(".")[0].casefold() for name in (row.map_name, Path(path).name)}
+    if len(stems) > 1:
+        raise InputError(
+            f"scenario is for another map, {row.map_name}: {lengths}. Use that map, or give "
+            "start and goal in place of the scenario."
+        )
+    warnings.warn(f"The scenario may be for another version of the map: {lengths}.", stacklevel=3)
+
+
+def _ends(numbers: NDArray[np.int32], path: object, start: Any, goal: Any) -> list[int]:
     height, width = numbers.shape
-    if (start is None) != (goal is None) or (start is None) == (scenario is None):
-        raise InputError("give either a start and a goal, as [x,y], or a scenario and its index.")
-    if scenario is not None:
-        row = read_scenario(scenario, index)
-        if (row.width, row.height) != (width, height):
-            raise InputError(
-                f"scenario is for {row.map_name}, of {row.width} × {row.height}, "
-                f"but {path} is {width} × {height}."
-            )
-        start, goal = row.start, row.goal
     found = []
     for name, cell in ("start", start), ("goal", goal):
         x, y = floats(name, cell, 2)

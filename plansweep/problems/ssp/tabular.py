@@ -21,7 +21,9 @@ from plansweep.problems.ssp.model import (
 
 DEFAULT_HORIZON = 200
 MAX_STATES = 2_000_000
-SUM_TOLERANCE = 1e-7
+SUM_TOLERANCE = 1e-6
+# Probabilities whose sum is this close to 1 are left as they are, and others are rescaled.
+_ROUNDING = 1e-12
 
 Kind: TypeAlias = Literal["goal", "crash", "ordinary"]
 # A pair's outcomes, each (successor, probability, cost).
@@ -57,6 +59,7 @@ def tabularise(
             negative is a crash, and one whose best reward is positive, or that is `terminal`, is
             a goal.
         cost: (state, action, successor) → cost. By default max(c_min, step_cost - reward).
+            An infinite cost makes the action unavailable.
         reward: (state, action) → expected reward, for those two defaults. By default 0.
         key: Gives an identity to states that do not hash by value.
         c_to: By default 2 · horizon · step_cost.
@@ -84,6 +87,8 @@ def tabularise(
         else:
             charge = max(step_cost - expected_reward(state, action), rules.c_min)
             results = [(to, p, charge) for to, p in pairs]
+        if any(p and charge == math.inf for _, p, charge in results):
+            return []
         check_outcomes(state, action, results, rules.c_min)
         return results
 
@@ -202,6 +207,8 @@ def _slots(
     n_states: int, n_actions: int, pairs: Any, targets: Any, weights: Any, costs: Any
 ) -> dict[str, Any]:
     """Merge the outcomes that land on one state. `bincount` adds them in the model's order."""
+    totals = np.bincount(pairs, weights)[pairs]
+    weights = np.where(np.abs(totals - 1) > _ROUNDING, weights / totals, weights)
     merged, slot_of = np.unique(pairs * n_states + targets % n_states, return_inverse=True)
     pair, target = np.divmod(merged, n_states)
     column = np.arange(len(merged)) - np.searchsorted(pair, pair)

@@ -29,34 +29,32 @@ class TextColumns(NamedTuple):
     """The rows that are not empty.
 
     Attributes:
+        columns: Those asked for, and then the optional one if the file has it.
         place: Where a row stands in its file, such as `line 14`.
         separator: A CSV file's.
-        float32: The columns that a Parquet file stores so.
     """
 
     columns: list[pa.Array]
     place: Callable[[Any], str]
     separator: str = ""
-    float32: Sequence[str] = ()
 
 
-def read_cells(content: bytes, path: Any, names: list[str]) -> TextColumns:
+def read_cells(content: bytes, path: Any, names: list[str], optional: list[str]) -> TextColumns:
+    """The columns `names`, and the first that there is of `optional`. Cells may be empty."""
     is_parquet = content.startswith(_PARQUET_MAGIC) or Path(path).suffix == ".parquet"
-    cells = (_parquet_cells if is_parquet else _csv_cells)(content, names)
-    filled: Any = np.array([pc.binary_length(column).to_numpy() > 0 for column in cells.columns])
-    rows = np.flatnonzero(filled.any(axis=0))
+    cells = (_parquet_cells if is_parquet else _csv_cells)(content, names, optional)
+    filled = [pc.binary_length(column).to_numpy() > 0 for column in cells.columns[: len(names)]]
+    rows = np.flatnonzero(np.any(filled, axis=0))
     if not len(rows):
         raise InputError("the table has a header but no rows.")
-    if len(gappy := rows[~filled.all(axis=0)[rows]]):
-        name = names[filled[:, gappy[0]].argmin()]
-        raise InputError(f"{cells.place(gappy[0])}: the {name} is missing.")
     columns = [column.take(rows) for column in cells.columns]
     return cells._replace(columns=columns, place=lambda row: cells.place(rows[row]))
 
 
-def _positions(header: Sequence[str], names: list[str]) -> list[int] | None:
+def _positions(header: Sequence[str], names: list[str], optional: list[str]) -> list[int] | None:
     """Where each column is, whatever its case and spacing, or None if one is absent."""
     found = [re.sub(r"[\W_]", "", name.lower()) for name in header]
+    names = names + [name for name in optional if name in found][:1]
     wanted = [name.replace("_", "") for name in names]
     if not set(wanted) <= set(found):
         return None
@@ -66,32 +64,31 @@ def _positions(header: Sequence[str], names: list[str]) -> list[int] | None:
     return [found.index(name) for name in wanted]
 
 
-def _parquet_cells(content: bytes, names: list[str]) -> TextColumns:
+def _parquet_cells(content: bytes, names: list[str], optional: list[str]) -> TextColumns:
     import pyarrow.parquet as pq
 
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
         header = file.schema_arrow.names
-        if (positions := _positions(header, names)) is None:
+        if (positions := _positions(header, names, optional)) is None:
             raise InputError(f"the columns must include {', '.join(names)}, but are {header}.")
         if file.metadata.num_rows > MAX_ROWS:
             raise InputError(f"the table is past the limit of {MAX_ROWS:,} rows.")
-        table = file.read([header[position] for position in positions]).rename_columns(names)
+        table = file.read([header[position] for position in positions])
         # By way of text, a float32 0.7 becomes the 0.7 that was meant.
         texts = [column.cast(_TEXT).fill_null("").combine_chunks() for column in table.columns]
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"which cannot be read as Parquet: {error}") from None
-    float32 = [field.name for field in table.schema if field.type == pa.float32()]
-    return TextColumns(texts, lambda row: f"row {row + 1}", float32=float32)
+    return TextColumns(texts, lambda row: f"row {row + 1}")
 
 
-def _csv_cells(content: bytes, names: list[str]) -> TextColumns:
+def _csv_cells(content: bytes, names: list[str], optional: list[str]) -> TextColumns:
     lines = io.StringIO(decoded(content), newline="")
     try:
         for number, line in enumerate(islice(lines, _HEADER_WITHIN_LINES), 1):
             for separator in _SEPARATORS:
                 header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                if positions := _positions(header, names):
+                if positions := _positions(header, names, optional):
                     body = _Body(lines, separator, header, number)
                     return TextColumns(body.columns(positions), body.place, separator)
     except csv.Error as error:

@@ -25,7 +25,10 @@ _PLAIN = r"^-?\d+([.,]\d+)?([eE][+-]?\d{1,2})?$"
 def read_numbers(
     columns: dict[str, pa.Array], separator: str, place: Callable[[Any], str]
 ) -> list[Floats]:
-    """The plain ones are read all together, and each other distinct text once."""
+    """The plain ones are read all together, and each other distinct text once.
+
+    An infinity is read as one. Whether it is allowed is for the caller to say.
+    """
     texts = pa.concat_arrays(list(columns.values()))
 
     def where(function: Any, pattern: str) -> Any:
@@ -62,6 +65,8 @@ def _parse_number(text: str, decimal_marks: set[str]) -> float:
             if mark not in decimal_marks:
                 text = text.replace(mark, "")
     text = _SPACED_THOUSANDS.sub("", text).replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    if text.lower().lstrip("+-") in ("inf", "infinity", "\N{INFINITY}"):
+        return -math.inf if text.startswith("-") else math.inf
     try:
         if text.endswith("%"):
             number = float(f"{text[:-1].strip()}e-2")

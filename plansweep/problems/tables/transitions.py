@@ -10,8 +10,14 @@ from numpy.typing import NDArray
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, read_bytes
+from plansweep.problems.compression import unpacked
+from plansweep.problems.tables.names import encoded, whole_number_name
 
 MAX_FILE_BYTES = 256 * 2**20
+
+# In order of preference: Gymnasium's users write `done` for "terminated or truncated".
+_ENDED_COLUMNS = ["terminated", "terminal", "done"]
+_TRUE, _FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0", "")
 
 Names: TypeAlias = str | int | Sequence[str | int] | None
 Codes: TypeAlias = NDArray[np.int32]
@@ -21,8 +27,9 @@ class Transitions(NamedTuple):
     """A table's columns. States and actions are positions in `states` and `actions`.
 
     Attributes:
+        value: The reward or the cost. All of an unavailable pair's rows have an infinite one.
+        ended: Whether the row ends the episode by its `done` column.
         place: Where a row stands in its file, such as `line 14`.
-        is_float32: Whether the probabilities were stored so.
     """
 
     state: Codes
@@ -30,20 +37,20 @@ class Transitions(NamedTuple):
     next_state: Codes
     probability: Floats
     value: Floats
+    ended: NDArray[np.bool_]
     states: list[str]
     actions: list[str]
     place: Callable[[Any], str]
-    is_float32: bool
 
 
 def read_transitions(
     path: str | PathLike[str], value: str, start: str | int | None, goal: Names, crash: Names
-) -> tuple[Transitions, dict[int, Literal["goal", "crash"]]]:
-    """The rows of the ordinary states, which must all have some, and the other states' kinds.
+) -> tuple[Transitions, int | None, dict[int, Literal["goal", "crash"]]]:
+    """The rows of the ordinary states, the start's code, and the other states' kinds.
 
-    The columns are state, action, next_state, probability and `value`.
+    The columns are state, action, next_state, probability and `value`, which is reward or cost.
     """
-    content = read_bytes(path, MAX_FILE_BYTES)
+    content = unpacked(read_bytes(path, MAX_FILE_BYTES), path, MAX_FILE_BYTES)
     try:
         table = read_columns(content, path, value)
         _check_case(table)
@@ -63,7 +70,7 @@ def read_transitions(
 
     described = np.zeros(len(codes), bool)
     described[table.state] = described[list(ends)] = True
-    needed = (table.probability != 0) | np.isin(table.next_state, [codes[name] for name in first])
+    needed = (table.probability != 0) & ~table.ended & np.isfinite(table.value)
     if (wrong := (table.probability < 0) | (needed & ~described[table.next_state])).any():
         row = wrong.argmax()
         fault = (
@@ -75,7 +82,7 @@ def read_transitions(
         raise InputError(f"{path}, {table.place(row)}: {fault}")
     if not all(described[codes[name]] for name in first):
         raise InputError(f"start {start!r} has no rows in {path}.")
-    return table, ends
+    return table, next((codes[name] for name in first), None), ends
 
 
 def by_first_appearance(codes: Codes) -> list[int]:
@@ -86,34 +93,61 @@ def by_first_appearance(codes: Codes) -> list[int]:
 def read_columns(content: bytes, path: Any, value: str) -> Transitions:
     # Arrow is imported only when there is a table to read.
     import pyarrow as pa
+    import pyarrow.compute as pc
 
     from plansweep.problems.tables.columns import read_cells
     from plansweep.problems.tables.numbers import read_numbers
 
-    cells = read_cells(content, path, ["state", "action", "next_state", "probability", value])
-    state, action, reached, *texts = cells.columns
-    states, actions = (
-        pa.concat_arrays([state, reached]).dictionary_encode(),
-        action.dictionary_encode(),
+    names = ["state", "action", "next_state", "probability", value]
+    cells = read_cells(content, path, names, _ENDED_COLUMNS)
+    state, action, reached, *texts = cells.columns[:5]
+    ended = np.zeros(len(state), bool)
+    if len(cells.columns) > 5:
+        ended = _flags(cells.columns[5], cells.place)
+    empty = np.array([pc.binary_length(column).to_numpy() == 0 for column in cells.columns[:5]])
+    empty[2] &= ~ended
+    if empty.any():
+        row = empty.any(axis=0).argmax()
+        raise InputError(f"{cells.place(row)}: the {names[empty[:, row].argmax()]} is missing.")
+    (codes, states), (played, actions) = (
+        encoded(pa.concat_arrays([state, reached])),
+        encoded(action),
     )
-    numbers = dict(zip(("probability", value), texts, strict=True))
+    left, entered = codes.reshape(2, -1)
+    numbers = dict(zip(names[3:], texts, strict=True))
     probability, values = read_numbers(numbers, cells.separator, cells.place)
-    left, entered = states.indices.to_numpy().reshape(2, -1)
-    return Transitions(
-        left,
-        actions.indices.to_numpy(),
-        entered,
-        probability,
-        values,
-        states.dictionary.to_pylist(),
-        actions.dictionary.to_pylist(),
-        cells.place,
-        "probability" in cells.float32,
-    )
+    ban = np.inf if value == "cost" else -np.inf
+    if (wrong := np.isinf(probability) | (values == -ban)).any():
+        raise InputError(
+            f"{cells.place(wrong.argmax())}: the probability must be finite, and the {value} "
+            f"finite, or {ban} for an action that is unavailable."
+        )
+    if (values == ban).any():
+        values = _spread_bans(left * np.int64(len(actions)) + played, probability, values, ban)
+    columns = left, played, entered, probability, values, ended
+    return Transitions(*columns, states, actions, cells.place)
+
+
+def _flags(column: Any, place: Callable[[Any], str]) -> NDArray[np.bool_]:
+    codes, texts = encoded(column)
+    for code, text in enumerate(texts):
+        if text.lower() not in _TRUE + _FALSE:
+            raise InputError(
+                f"{place(np.argmax(codes == code))}: whether the episode ends must be true or "
+                f"false, or 1 or 0, not {text!r}."
+            )
+    return np.array([text.lower() in _TRUE for text in texts])[codes]
+
+
+def _spread_bans(pair: Any, probability: Floats, values: Floats, ban: float) -> Floats:
+    """An infinite value bans its whole pair, unless its other outcomes leave it no chance."""
+    infinite, possible = values == ban, probability != 0
+    banned = np.isin(pair, pair[infinite & (possible | ~np.isin(pair, pair[possible]))])
+    return np.where(banned, ban, np.where(infinite, 0.0, values))
 
 
 def _rows(table: Transitions, rows: Any) -> Transitions:
-    columns = {name: getattr(table, name)[rows] for name in table._fields[:5]}
+    columns = {name: getattr(table, name)[rows] for name in table._fields[:6]}
     return table._replace(**columns, place=lambda row: table.place(rows[row]))
 
 
@@ -137,7 +171,7 @@ def _check_case(table: Transitions) -> None:
 
 def _states(key: str, value: Names, known: dict[str, int], path: object) -> set[str]:
     listed = [] if value is None else value if isinstance(value, list | tuple) else [value]
-    names = {str(name) for name in listed}
+    names = {name if name in known else whole_number_name(name) for name in map(str, listed)}
     for name in sorted(names):
         if name not in known:
             close = difflib.get_close_matches(name.lower(), known, n=1)

@@ -1,6 +1,7 @@
 """Value iteration, policy iteration and modified policy iteration (Puterman, 1994, chapter 6).
 
-Each solves V(s) = max over a of r(s, a) + γ · E[V(s')]. `infinite_kernel.py` says when they stop.
+Each solves V(s) = max over a of r(s, a) + γ · E[V(s')]. `infinite_kernel.py` says when they stop,
+and `magnitudes.py` how small values get their own precision.
 """
 
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ class _InfiniteHorizon(ExactSolver):
         integer("max_iterations", self.max_iterations, least=1, most=2**62)
 
     def _solve(self, mdp: FiniteMdp, sweeps: int | None) -> MdpSolution:
-        from plansweep.solvers.mdp.infinite_kernel import solve
+        from plansweep.solvers.mdp.magnitudes import solve
 
         return solve(
             mdp, mdp.discount(self.gamma), float(self.epsilon), int(self.max_iterations), sweeps

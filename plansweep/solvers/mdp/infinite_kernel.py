@@ -5,20 +5,23 @@ lie between the new ones plus low · γ/(1 - γ) and plus high · γ/(1 - γ) (M
 is the middle of that bracket, which closes far sooner than the changes vanish.
 """
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from plansweep.problems.mdp import FiniteMdp
+from plansweep.problems.checks import Floats
 from plansweep.solvers.mdp.linear import improve, policy_values
 from plansweep.solvers.mdp.rows import (
     EPSILON,
     Rows,
     Scale,
     first_best,
+    owners_of,
     require_contraction,
-    rows_of,
+    restrict,
     scale_of,
 )
-from plansweep.solvers.mdp.solver import MdpSolution
 from plansweep.solvers.mdp.sweeping import Sweeper, bracket
 from plansweep.solvers.mdp.undiscounted import RESIDUAL, Undiscounted
 
@@ -26,30 +29,54 @@ from plansweep.solvers.mdp.undiscounted import RESIDUAL, Undiscounted
 _POLISHING = 1000
 
 
-def solve(
-    mdp: FiniteMdp, gamma: float, epsilon: float, limit: int, sweeps: int | None
-) -> MdpSolution:
+class RowSolution(NamedTuple):
+    """Each state's value, to within `bound`, and the row that it chooses."""
+
+    values: Floats
+    chosen: Any
+    bound: float
+    iterations: int
+
+
+def solve_rows(
+    rows: Rows,
+    gamma: float,
+    epsilon: float,
+    limit: int,
+    sweeps: int | None,
+    state_name: Callable[[Any], str],
+) -> RowSolution:
     """`sweeps` evaluate each policy: none in value iteration, and None for an exact solve."""
-    rows = rows_of(mdp)
     scale = scale_of(rows, gamma)
     require_contraction(scale, gamma)
     if gamma < 1:
         sweeper, bound, iterations = _discounted(rows, gamma, scale, epsilon, limit, sweeps)
-        values, chosen = sweeper.values.copy(), sweeper.greedy(bound)
-    else:
-        problem = Undiscounted(rows, mdp.state_name)
-        sweeper, bound, iterations = _undiscounted(problem, epsilon, limit, sweeps)
-        values = sweeper.values[problem.merged]
-        chosen = problem.original_rows(sweeper.greedy(bound))
-    return MdpSolution(
-        values=values,
-        policy=(chosen - rows.first[:-1]).astype(np.int32),
-        iterations=iterations,
-        converged=bool(bound <= epsilon),
-        error_bound=float(bound),
-        gamma=gamma,
-        start_value=float((mdp.start * values).sum()),
-    )
+        return RowSolution(sweeper.values.copy(), sweeper.greedy(bound), bound, iterations)
+    problem = Undiscounted(rows, state_name)
+    if problem.has_dead_ends:
+        return _around_dead_ends(rows, problem.safe_rows(), epsilon, limit, sweeps, state_name)
+    sweeper, bound, iterations = _undiscounted(problem, epsilon, limit, sweeps)
+    chosen = problem.original_rows(sweeper.greedy(bound))
+    return RowSolution(sweeper.values[problem.merged], chosen, bound, iterations)
+
+
+def _around_dead_ends(
+    rows: Rows,
+    safe: Any,
+    epsilon: float,
+    limit: int,
+    sweeps: int | None,
+    state_name: Callable[[Any], str],
+) -> RowSolution:
+    """A state with none of the `safe` rows is worth -∞, and plays its best reward."""
+    chosen, _ = first_best(rows, rows.rewards, 0.0)
+    values, states = np.full(len(chosen), -np.inf), np.unique(owners_of(rows)[safe])
+    if not len(states):
+        return RowSolution(values, chosen, 0.0, 0)
+    part = restrict(rows, safe, 1.0, values)
+    found = solve_rows(part, 1.0, epsilon, limit, sweeps, lambda s: state_name(states[s]))
+    values[states], chosen[states] = found.values, safe[found.chosen]
+    return found._replace(values=values, chosen=chosen)
 
 
 def _discounted(
@@ -80,9 +107,10 @@ def _undiscounted(
     problem: Undiscounted, epsilon: float, limit: int, sweeps: int | None
 ) -> tuple[Sweeper, float, int]:
     rows, scale, policies = problem.rows, problem.scale, 0
-    if sweeps is None or problem.may_gain_for_ever():
+    may_gain = problem.may_gain_for_ever()
+    if sweeps is None or may_gain:
         values, policies = problem.improve(limit if sweeps is None else 2**62)
-        if policies < limit:
+        if may_gain and policies < limit:
             problem.refuse_even_loops(values)
     if sweeps is None:
         limit = 1 if policies == limit else _POLISHING

@@ -10,17 +10,14 @@ from plansweep.problems.checks import Floats, floats, integer
 from plansweep.problems.mdp import FiniteMdp
 from plansweep.problems.splitmix import MAX_SEED
 from plansweep.solvers.kernels import kernel
-from plansweep.solvers.mdp.linear import policy_values
+from plansweep.solvers.mdp.magnitudes import solve_at_every_scale, start_value
 from plansweep.solvers.mdp.rows import (
     Rows,
     backups,
     matrix_of,
     new_rows,
-    require_contraction,
     rows_of,
-    scale_of,
 )
-from plansweep.solvers.mdp.undiscounted import Undiscounted
 from plansweep.solvers.stream import Stream, new_stream, uniform
 
 MAX_SIMULATED_STEPS = 200_000_000
@@ -45,21 +42,25 @@ def _chosen_rows(mdp: FiniteMdp, policy: Any, *steps: int) -> NDArray[np.int64]:
 
 
 def evaluate_policy(mdp: FiniteMdp, policy: Any, *, gamma: float | None = None) -> Floats:
-    """The exact value, (S,), of always playing action `policy[s]` in state s."""
+    """The exact value, (S,), of always playing action `policy[s]` in state s.
+
+    With a discount of 1 it is -∞ where costs may never stop, which at the start is an error.
+    """
     gamma, rows, chosen = mdp.discount(gamma), rows_of(mdp), _chosen_rows(mdp, policy)
     chain = new_rows(np.arange(len(chosen) + 1), matrix_of(rows)[chosen], rows.rewards[chosen])
-    scale = scale_of(chain, gamma)
-    require_contraction(scale, gamma)
-    if gamma < 1:
-        return policy_values(chain, np.arange(len(chosen)), gamma, scale)
-    problem = Undiscounted(chain, mdp.state_name)
-    return policy_values(problem.rows, problem.ending_policy, 1.0, scale)[problem.merged]
+    values = solve_at_every_scale(chain, gamma, 1e-9, 10**6, None, mdp.state_name).values
+    start_value(mdp, values)
+    return values
 
 
 def q_values(mdp: FiniteMdp, values: Any, *, gamma: float | None = None) -> Floats:
-    """Each pair's reward + γ · E[values], (S, A), and -∞ where it is not available."""
-    values = floats("values", values, mdp.n_states).copy()
-    return backups(rows_of(mdp), mdp.discount(gamma), values).reshape(mdp.rewards.shape)
+    """Each pair's reward + γ · E[values], (S, A), or -∞ if it is unavailable or may lead to -∞."""
+    rows, lost = rows_of(mdp), np.asarray(values) == -np.inf
+    finite = floats("values", np.where(lost, 0.0, values), mdp.n_states).copy()
+    q = backups(rows, mdp.discount(gamma), finite)
+    if lost.any() and mdp.discount(gamma):
+        q[mdp.transitions @ lost > 0] = -np.inf
+    return q.reshape(mdp.rewards.shape)
 
 
 class Simulation(NamedTuple):

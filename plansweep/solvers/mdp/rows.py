@@ -11,6 +11,8 @@ from plansweep.problems.mdp import FiniteMdp
 from plansweep.solvers.kernels import Indices, frozen, helper, kernel
 
 EPSILON = float(np.finfo(np.float64).eps)
+# No tie is wider than this share of the best Q-value, however large errors are at other states.
+_WIDEST_TIE = 1e-10
 
 
 class Rows(NamedTuple):
@@ -53,6 +55,19 @@ def owners_of(rows: Rows) -> Any:
     return np.repeat(np.arange(len(rows.first) - 1, dtype=np.int32), np.diff(rows.first))
 
 
+def restrict(rows: Rows, kept: Any, gamma: float, values: Floats) -> Rows:
+    """The problem of the `kept` rows' states alone, renumbered in order.
+
+    A step to any other state ends the episode, and earns that state's discounted value.
+    """
+    states, first = np.unique(owners_of(rows)[kept], return_index=True)
+    matrix, outside = matrix_of(rows)[kept], values.copy()
+    matrix.eliminate_zeros()
+    outside[states] = 0.0
+    rewards = rows.rewards[kept] + gamma * (matrix @ outside)
+    return new_rows(np.append(first, len(kept)), matrix[:, states], rewards)
+
+
 class Scale(NamedTuple):
     """What error bounds need to know of the rows that may be chosen.
 
@@ -60,7 +75,8 @@ class Scale(NamedTuple):
         least: A lower bound on the discount times a row's sum.
         most: An upper bound on it.
         rounding: The relative error of one backup.
-        reward: The largest reward, in size.
+        reward: The largest, in size, of the states' best rewards. A row that pays far less is
+            not the best, so a penalty that is never paid does not count.
     """
 
     least: float
@@ -90,14 +106,16 @@ def require_contraction(scale: Scale, gamma: float) -> None:
 @kernel
 def _extremes(rows: Rows) -> tuple[float, float, int, float]:
     least, most, longest, reward = np.inf, 0.0, 0, 0.0
-    for row in range(len(rows.rewards)):
-        if rows.rewards[row] > -np.inf:
-            total = 0.0
-            for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
-                total += rows.data[entry]
-            least, most = min(least, total), max(most, total)
-            longest = max(longest, row_length(rows, row))
-            reward = max(reward, abs(rows.rewards[row]))
+    for state in range(len(rows.first) - 1):
+        best = -np.inf
+        for row in range(rows.first[state], rows.first[state + 1]):
+            if rows.rewards[row] > -np.inf:
+                total = 0.0
+                for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
+                    total += rows.data[entry]
+                least, most = min(least, total), max(most, total)
+                longest, best = max(longest, row_length(rows, row)), max(best, rows.rewards[row])
+        reward = max(reward, abs(best))
     return least, most, longest, reward
 
 
@@ -161,7 +179,8 @@ def _fill_first_best(rows: Rows, q: Floats, tie: float, chosen: Any, best: Float
         top, behind, passed = -np.inf, True, 0
         for row in range(begin, end):
             top = max(top, q[row])
+        good_enough = top - min(tie, _WIDEST_TIE * abs(top))
         for row in range(begin, end):
-            behind &= q[row] < top - tie
+            behind &= q[row] < good_enough
             passed += behind
         chosen[state], best[state] = rows.first[state] + passed, top

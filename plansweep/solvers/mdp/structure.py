@@ -64,6 +64,17 @@ class Structure:
                 return allowed, labels
             allowed = allowed & ~leaving
 
+    def surely_reaching(self, targets: Mask) -> Mask:
+        """The rows after which some policy is certain to go on to take target rows."""
+        allowed = self.usable
+        while True:
+            lost = self.routes(allowed, targets & allowed) < 0
+            kept = allowed & ~lost[self.owners] & ~self._rows_with(lost[self._matrix.indices])
+            _peel(kept, self.owners, *self._into)
+            if np.array_equal(kept, allowed):
+                return kept
+            allowed = kept
+
     def routes(self, allowed: Mask, targets: Mask) -> Any:
         """For each state, an allowed row that leads towards taking a target row, or -1."""
         sources = np.unique(self.owners[targets])

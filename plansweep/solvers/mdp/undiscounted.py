@@ -2,7 +2,8 @@
 
 A set of states that can be roamed for ever at no reward is first merged into one state that may
 stop, for 0. In a bounded problem, whatever still goes on for ever then loses without limit, so the
-Bellman equation has one solution and some optimal policy ends.
+Bellman equation has one solution and some optimal policy ends. A state from which no policy is sure
+to end is worth -∞.
 
 The error bound comes from a count of steps. Let δ bound the Bellman residual of V, and let W fall
 by at least 1 in expectation under every row whose Q-value is within τ of V. If δW ≤ τ, then a
@@ -36,13 +37,31 @@ _WAY_OUT = "Use a discount below 1, or a finite horizon."
 _STEP_SWEEPS, _STEP_ITERATIONS = 20, 100_000
 
 
+def _with_stops(rows: Rows, kept: Any, owners: Any, numbers: Any, stops: Any) -> tuple[Rows, Any]:
+    """The `kept` rows, and one that ends the episode for 0 at each of the states `stops`.
+
+    State s becomes `numbers[s]`, and `owners` are in that numbering. Also returns each new row's
+    old number, or -1 for a stop.
+    """
+    n_states, matrix = numbers.max() + 1, matrix_of(rows)[kept]
+    edges = np.append(matrix.indptr, [matrix.nnz] * len(stops))
+    shape = len(kept) + len(stops), n_states
+    matrix = sparse.csr_array((matrix.data, numbers[matrix.indices], edges), shape)
+    states = np.append(owners[kept], stops)
+    order = np.argsort(states, kind="stable")
+    rewards = np.append(rows.rewards[kept], np.zeros(len(stops)))[order]
+    first = np.searchsorted(states[order], range(n_states + 1))
+    return new_rows(first, matrix[order], rewards), np.append(kept, [-1] * len(stops))[order]
+
+
 class Undiscounted:
-    """A problem with its free loops merged. Building one refuses a problem with a dead end.
+    """A problem with its free loops merged.
 
     Attributes:
         rows: Those of the merged problem.
         merged: Each original state's number in it.
         ending_policy: A row for each merged state, with which every episode ends.
+        has_dead_ends: Whether there is no such policy. Only `safe_rows` is then of use.
     """
 
     def __init__(self, rows: Rows, state_name: Callable[[Any], str]) -> None:
@@ -56,25 +75,29 @@ class Undiscounted:
         self.rows = self._structure.rows
         self.scale = scale_of(self.rows, 1.0)
         self.ending_policy = self._structure.routes(self._structure.usable, self._structure.exits)
-        if len(dead := np.flatnonzero(self.ending_policy[self.merged] < 0)):
-            raise UnboundedError(
-                f"The total reward is unbounded: state {state_name(dead[0])} is a dead end, from "
-                f"which the episode can never end and rewards never stop. {_WAY_OUT}"
+        self.has_dead_ends = bool(self.ending_policy.min() < 0)
+
+    def safe_rows(self) -> Any:
+        """The original rows after which the episode can be sure to end. All others lose for ever.
+
+        That they lose is checked on a copy in which every state may also give up, for 0.
+        """
+        original = self._original
+        if self.may_gain_for_ever():
+            usable, owners = np.flatnonzero(original.usable), original.owners
+            states = np.arange(len(self.merged))
+            lenient = Undiscounted(
+                _with_stops(original.rows, usable, owners, states, states)[0], self._state_name
             )
+            lenient.refuse_even_loops(lenient.improve(2**62)[0])
+        return np.flatnonzero(original.surely_reaching(original.exits | self._free))
 
     def _merge(self, rows: Rows) -> Rows:
-        owners, n_merged = self.merged[self._original.owners], self.merged.max() + 1
+        owners = self.merged[self._original.owners]
         kept = np.flatnonzero(self._original.usable & ~self._free)
         stops = np.unique(owners[self._free])
-        matrix = matrix_of(rows)[kept]
-        edges = np.append(matrix.indptr, [matrix.nnz] * len(stops))
-        shape = len(kept) + len(stops), n_merged
-        matrix = sparse.csr_array((matrix.data, self.merged[matrix.indices], edges), shape)
-        states = np.append(owners[kept], stops)
-        order = np.argsort(states, kind="stable")
-        self._origins = np.append(kept, [-1] * len(stops))[order]
-        rewards = np.append(rows.rewards[kept], np.zeros(len(stops)))[order]
-        return new_rows(np.searchsorted(states[order], range(n_merged + 1)), matrix[order], rewards)
+        merged_rows, self._origins = _with_stops(rows, kept, owners, self.merged, stops)
+        return merged_rows
 
     def may_gain_for_ever(self) -> bool:
         """False if the graph alone shows that no policy can."""

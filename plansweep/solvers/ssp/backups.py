@@ -8,7 +8,8 @@ from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import kernel
 from plansweep.solvers.ssp.tables import SLOT_GROUP, Policy, SspTables, best_action, is_sink
 
-# Sweeps of fixed policies stop once no value can still move by this much.
+# Sweeps of fixed policies stop once no value can still move by this much, or less where
+# steps may cost less than usual.
 SETTLED = 1e-10
 _SWEEPS_BETWEEN_CHECKS = 8
 # A chance so small that dropping it at every state and step changes no result.
@@ -76,7 +77,8 @@ def follow(
                     new[state, lane] = q if policies[state, lane] == action else old
         values, new = new, values
         if sweep % _SWEEPS_BETWEEN_CHECKS == 0:
-            allowed = SETTLED / max(tables.rules.horizon - sweep, 1)
+            unit = min(4 * tables.rules.c_min, 1.0)
+            allowed = SETTLED * unit / max(tables.rules.horizon - sweep, 1)
             if not _differ(values.ravel(), new.ravel(), allowed):
                 break
     return values

@@ -25,7 +25,8 @@ from plansweep.solvers.ssp.tables import (
     starting_values,
 )
 
-UNAVAILABLE = 1e6
+# The weight of an unavailable pair, which grows with penalties or costs past the usual.
+_UNAVAILABLE, _USUAL_PENALTY = 1e6, 1e4
 # Allowances for probabilities that sum to nearly 1, and for rounding.
 _SPAN_SLACK, _ROUNDING = 1 + 1e-6, 1e-10
 
@@ -50,6 +51,7 @@ class OviLearner(NamedTuple):
     drift: Floats
     tolerance: float
     max_sweeps: int
+    unavailable: float
 
     @kernel
     def plan(self) -> Policy:
@@ -90,7 +92,7 @@ class OviLearner(NamedTuple):
             pair = np.uint64(state * tables.n_actions + trajectory.actions[step])
             observe(self.estimates, pair, trajectory.costs[step])
             if not tables.available[pair]:
-                self.estimates.weights[pair] = UNAVAILABLE
+                self.estimates.weights[pair] = self.unavailable
             if len(self.slot_counts):
                 self.slot_counts[pair, trajectory.slots[step]] += 1
                 for k in range(tables.n_slots):
@@ -121,7 +123,9 @@ def new_ovi(
 ) -> OviLearner:
     tables = setup.tables
     estimates = new_estimates(tables, beta, delta, setup.episodes)
-    estimates.weights[~tables.available] = UNAVAILABLE
+    largest = max(tables.rules.c_to, tables.rules.c_crash, tables.cost.max())
+    unavailable = _UNAVAILABLE * max(largest / _USUAL_PENALTY, 1.0)
+    estimates.weights[~tables.available] = unavailable
     counted = len(tables.cost) if learn_transitions else 0
     return OviLearner(
         tables=tables,
@@ -135,4 +139,5 @@ def new_ovi(
         drift=np.zeros(1),
         tolerance=tolerance,
         max_sweeps=max_sweeps,
+        unavailable=float(unavailable),
     )

@@ -1,0 +1,18 @@
+"""Tell goals from crashes, where a model says only that a step ends the episode."""
+
+from typing import Any
+
+import numpy as np
+
+GOAL, CRASH = -1, -2
+
+
+def endings_by_reward(state: Any, next_state: Any, reward: Any, ended: Any) -> Any:
+    """`GOAL` or `CRASH` for each row: goals are the last states whose entry can pay the most.
+
+    The rows of those last states themselves, often a free loop, say nothing of that.
+    """
+    entering = ended & ~np.isin(state, next_state[ended])
+    entering = entering if entering.any() else ended
+    best = reward[entering].astype(np.float64).max(initial=-np.inf)
+    return np.where(np.isin(next_state, next_state[entering & (reward == best)]), GOAL, CRASH)

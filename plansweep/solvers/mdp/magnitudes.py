@@ -1,0 +1,105 @@
+"""Solve to a tolerance that follows the size of each value, whatever the rewards' units.
+
+One solve gives every value the same absolute error δ. That says nothing about a state whose value
+is no larger than δ: the rewards may be tiny, the state far from any, or δ inflated by a huge
+penalty elsewhere. So such states are solved again as a problem of their own, at their own scale,
+with the other states' values held and without the rows that are certain not to be best. That
+repeats until none is left.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from plansweep.errors import UnboundedError
+from plansweep.problems.checks import Floats
+from plansweep.problems.mdp import FiniteMdp
+from plansweep.solvers.mdp.infinite_kernel import RowSolution, solve_rows
+from plansweep.solvers.mdp.rows import Rows, first_best, matrix_of, owners_of, restrict, rows_of
+from plansweep.solvers.mdp.solver import MdpSolution
+
+# A further solve's tolerance is this share of epsilon, times its largest reward if that is below 1.
+_FINER = 1e-4
+# It is for the states whose values are below this share of the largest.
+_SMALL = 1e-3
+# Where rounding defeats the bound, values are taken to be good to this share of the largest.
+_TRUSTED = 1e-6
+_UNDERFLOW = 1e-280
+
+
+def solve(
+    mdp: FiniteMdp, gamma: float, epsilon: float, limit: int, sweeps: int | None
+) -> MdpSolution:
+    """`sweeps` evaluate each policy: none in value iteration, and None for an exact solve."""
+    rows = rows_of(mdp)
+    found = solve_at_every_scale(rows, gamma, epsilon, limit, sweeps, mdp.state_name)
+    return MdpSolution(
+        values=found.values,
+        policy=(found.chosen - rows.first[:-1]).astype(np.int32),
+        iterations=found.iterations,
+        converged=bool(found.bound <= epsilon),
+        error_bound=float(found.bound),
+        gamma=gamma,
+        start_value=start_value(mdp, found.values),
+    )
+
+
+def start_value(mdp: FiniteMdp, values: Floats) -> float:
+    """The expected value of the start, which must be able to avoid every dead end."""
+    at_start = np.where(mdp.start > 0, values, 0.0)
+    if at_start.min() == -np.inf:
+        raise UnboundedError(
+            f"The total reward is unbounded: the start, state {mdp.state_name(at_start.argmin())}, "
+            "cannot avoid a dead end, where the episode never ends and costs never stop. Name such "
+            "states in `crash`, or use a discount below 1 or a finite horizon."
+        )
+    return float((mdp.start * at_start).sum())
+
+
+def solve_at_every_scale(
+    rows: Rows,
+    gamma: float,
+    epsilon: float,
+    limit: int,
+    sweeps: int | None,
+    state_name: Callable[[Any], str],
+) -> RowSolution:
+    """Values within `epsilon`, and within about `epsilon` of their own size where that is less."""
+
+    def refined(rows: Rows, found: RowSolution, left: int, states: Any, top: bool) -> RowSolution:
+        """`states` are the numbers, in the whole problem, of those that `rows` are for."""
+        values, chosen, bound, iterations = found
+        sizes = np.abs(values)
+        largest = sizes.max(initial=0.0, where=np.isfinite(sizes))
+        error = bound if np.isfinite(bound) else _TRUSTED * largest
+        vague = (error > epsilon * np.minimum(sizes, 1.0)) & np.isfinite(sizes)
+        if not (top and bound <= epsilon):
+            vague &= sizes + error < _SMALL * largest
+        if iterations >= left or not vague.any():
+            return found
+        owners = owners_of(rows)
+        kept = np.flatnonzero(vague[owners])
+        matrix = matrix_of(rows)[kept]
+        matrix.eliminate_zeros()
+        q = rows.rewards[kept] + gamma * (matrix @ values)
+        kept = kept[q >= values[owners[kept]] - 4 * error]
+        part, states = restrict(rows, kept, gamma, values), states[vague]
+        greedy, best_rewards = first_best(part, part.rewards, 0.0)
+        # Where no state has anything to gain or any need to lose, all are worth exactly 0.
+        finer = RowSolution(np.zeros(len(states)), greedy, 0.0, 0)
+        if (unit := np.abs(best_rewards).max()) > _UNDERFLOW:
+            left, tolerance = left - iterations, _FINER * epsilon * min(unit, 1.0)
+            finer = solve_rows(
+                part, gamma, tolerance, left, sweeps, lambda s: state_name(states[s])
+            )
+            if finer.iterations >= left:
+                return found
+            finer = refined(part, finer, left, states, False)
+        values[vague], chosen[vague] = finer.values, kept[finer.chosen]
+        bound = finer.bound + (0.0 if vague.all() else bound)
+        return RowSolution(values, chosen, bound, iterations + finer.iterations)
+
+    # Some of the tolerance is left for the further solves.
+    found = solve_rows(rows, gamma, epsilon * (1 - 10 * _FINER), limit, sweeps, state_name)
+    return refined(rows, found, limit, np.arange(len(found.values)), True)
