@@ -1,7 +1,10 @@
 """Workers that die, hang and stall, on a real embedded Ray."""
 
+import multiprocessing
 import os
 import signal
+import sys
+import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -85,6 +88,29 @@ def test_the_limit_is_for_each_unit_and_leaves_out_preparing_and_compiling():
     with pool(time_limit=1) as workers:
         rows = run_on(workers, *(Work(job, set()) for job in jobs))
     assert [row["status"] for row in rows] == ["ok"] * 7 + ["timeout"]
+
+
+@dataclass(frozen=True)
+class Unruly(Squares):
+    def square(self, unit):
+        if unit == 1:
+            return {"square": threading.Lock()}
+        if unit == 2:
+            child = os.fork() or sys.exit(4)
+            return {"square": os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])}
+        if unit == 3:
+            with multiprocessing.get_context("fork").Pool(2) as children:
+                return {"square": sum(children.map(abs, [-4, -5]))}
+        return super().square(unit)
+
+
+def test_units_that_fork_or_return_what_cannot_travel_in_two_rounds_of_one_pool():
+    with pool(1, time_limit=30) as workers:
+        first, second = (run_on(workers, Work(Unruly(name, range(5)), set())) for name in "ab")
+    for rows in first, second:
+        assert [row.get("square") for row in rows] == [0, None, 4, 9, 16]
+        assert "cannot be stored" in rows[1]["error"]
+    assert first[0]["worker"] == second[4]["worker"]
 
 
 def test_a_frozen_worker_does_not_hold_up_the_end():

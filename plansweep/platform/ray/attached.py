@@ -7,14 +7,9 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import ray
-from ray._common.network_utils import parse_address
-from ray._common.usage.usage_lib import get_cluster_metadata
-from ray._private import services, utils
-from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
-from ray._raylet import GcsClient  # type: ignore[attr-defined]
-from ray.core.generated.gcs_pb2 import GcsNodeInfo  # type: ignore[attr-defined]
 
 from plansweep.errors import ClusterError, InputError
+from plansweep.platform.ray import internals
 from plansweep.platform.ray.session import ray_session, require_no_session
 from plansweep.platform.threads import in_background
 
@@ -41,13 +36,10 @@ class AttachedRay:
         require_no_session()
         self._name = f"cluster.address={address}"
         try:
-            self._address = services.canonicalize_bootstrap_address(address)
-            host, port = parse_address(self._address)
-            require_listener(self._name, host, int(port))
-            ensure_token_if_auth_enabled(create_token_if_missing=False)
-            self._head = within_seconds(lambda: GcsClient(address=self._address))
-            if versions := get_cluster_metadata(self._head):
-                utils.check_version_info(versions, socket.gethostname())
+            self._address, host, port = internals.head_address(address)
+            require_listener(self._name, host, port)
+            self._head = within_seconds(lambda: internals.HeadClient(self._address))
+            self._head.check_versions()
             nodes = self._live_nodes()
         except InputError:
             raise
@@ -58,7 +50,7 @@ class AttachedRay:
             ) from None
         except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"{self._name}: {' '.join(str(error).split())}") from None
-        if not nodes.keys() & set(services.find_node_ids()):
+        if not nodes.keys() & internals.local_node_ids():
             raise InputError(
                 f"This machine is not a node of {self._name}, and Ray's drivers must run on one. "
                 f"Use `plansweep submit ray`, or join with `ray start --address={self._address} "
@@ -69,13 +61,8 @@ class AttachedRay:
 
     def _live_nodes(self) -> dict[str, int]:
         """How many actors fit on each."""
-        found = self._head.get_all_node_info(
-            timeout=ANSWER_SECONDS, state_filter=GcsNodeInfo.GcsNodeState.ALIVE
-        )
-        return {
-            node.node_id.hex(): int(min(node.resources_total.get(need, 0) for need in self._needs))
-            for node in found.values()
-        }
+        nodes = self._head.live_nodes(ANSWER_SECONDS)
+        return {node: int(min(has.get(n, 0) for n in self._needs)) for node, has in nodes.items()}
 
     def room(self) -> int:
         """How many actors fit on the cluster, as of a moment ago."""

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from ray._private import ray_constants, services
-
-from plansweep.platform.ray.session import ray_session, without_api_server
+from plansweep.platform.ray import internals
+from plansweep.platform.ray.session import ray_session
 
 _ENVIRONMENT = {
     # Ray's switch for "this machine only". Without it, Ray listens on every interface.
@@ -29,9 +28,8 @@ def embedded_ray(cpus: int, gpus: int | None = 0) -> Iterator[None]:
     import_path = os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path)
     with (
         patch.dict(os.environ, _ENVIRONMENT, PYTHONPATH=import_path),
-        # This process's Ray read its environment when it was imported.
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        without_api_server(),
+        internals.on_loopback(),
+        internals.without_api_server(),
         _processes_ending_with_us(),
         ray_session(
             address="local",
@@ -60,7 +58,7 @@ def _processes_ending_with_us() -> Iterator[None]:
             return subprocess.Popen(command, process_group=leader.pid, **options)
 
         try:
-            with patch.object(services, "ConsolePopen", start):
+            with internals.processes_started_by(start):
                 yield
         finally:
             os.killpg(leader.pid, signal.SIGKILL)

@@ -16,6 +16,7 @@ from ray.exceptions import RayError
 from ray.job_submission import JobStatus, JobSubmissionClient
 
 from plansweep.errors import ClusterError, InputError
+from plansweep.platform.ray import internals
 from plansweep.platform.ray.actor import write_files
 from plansweep.platform.ray.attached import ANSWER_SECONDS, require_listener, within_seconds
 
@@ -33,8 +34,7 @@ class JobsServer:
         unset = {"RAY_ADDRESS": "", "RAY_API_SERVER_ADDRESS": ""}
         with patch.dict(os.environ, unset), self._explained(InputError, "is no Jobs server to use"):
             self._client = within_seconds(lambda: JobSubmissionClient(url))
-            # Asking for the version needs no token, and asking for the jobs would fetch them all.
-            self._client._do_request("GET", "/api/jobs/none", timeout=ANSWER_SECONDS)
+            internals.check_token(self._client, ANSWER_SECONDS)
 
     def submit(self, command: str, files: Mapping[str, bytes]) -> str:
         """Start a shell command in a temporary folder that holds `files`. Returns the job's id."""

@@ -18,12 +18,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ray._private import services
-from ray._private.node import Node
-from ray._private.parameter import RayParams
-
 from plansweep.platform.ray.embedded import OBJECT_STORE_BYTES
-from plansweep.platform.ray.session import without_api_server
+from plansweep.platform.ray.internals import RayNode, address_towards
 from plansweep.platform.store.storage import LocalStorage
 
 # Nodes that take longer join the run when they can.
@@ -34,13 +30,13 @@ def head(folder: str, nodes: str, peer: str) -> None:
     """Write `address` in `folder`, and then `ready` once `nodes` workers have joined."""
     signs = LocalStorage(Path(folder))
     # A machine may have several addresses. This is the one that leads to another of the job's.
-    own = services.get_node_ip_address(f"{peer}:1")
+    own = address_towards(f"{peer}:1")
     with _running(node_ip_address=own, num_cpus=0, num_gpus=0, no_monitor=True) as node:
-        signs.write("address", node.gcs_address.encode())
+        signs.write("address", node.head_address.encode())
         deadline = time.monotonic() + _GATHER_SECONDS
 
         def gathered() -> bool:
-            joined = len(node.get_gcs_client().get_all_node_info()) - 1
+            joined = node.cluster_size() - 1
             return joined >= int(nodes) or time.monotonic() > deadline
 
         _serve(node, until=gathered)
@@ -49,32 +45,30 @@ def head(folder: str, nodes: str, peer: str) -> None:
 
 
 def worker(address: str, cpus: str) -> None:
-    own = services.get_node_ip_address(address)
+    own = address_towards(address)
     with _running(node_ip_address=own, gcs_address=address, num_cpus=int(cpus)) as node:
         _serve(node)
 
 
 @contextmanager
-def _running(**options: Any) -> Iterator[Node]:
+def _running(**options: Any) -> Iterator[RayNode]:
     # Not under TMPDIR, which clusters often make too long for the paths of Ray's sockets.
     logs = tempfile.mkdtemp(prefix="plansweep-", dir="/tmp")
-    params = RayParams(temp_dir=logs, object_store_memory=OBJECT_STORE_BYTES, **options)
-    with without_api_server():
-        node = Node(params, head=params.gcs_address is None, shutdown_at_exit=False)
+    node = RayNode(temp_dir=logs, object_store_memory=OBJECT_STORE_BYTES, **options)
     try:
         yield node
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        node.kill_all_processes(check_alive=False, allow_graceful=True)
+        node.stop()
         shutil.rmtree(logs, ignore_errors=True)
 
 
-def _serve(node: Node, until: Callable[[], bool] = lambda: False) -> None:
+def _serve(node: RayNode, until: Callable[[], bool] = lambda: False) -> None:
     while not until():
         if select.select([sys.stdin], [], [], 0.2)[0]:
             sys.exit(0)
-        if dead := node.dead_processes():
-            sys.exit(f"Ray's {dead[0][0]} on {node.node_ip_address} has ended.")
+        if fault := node.fault():
+            sys.exit(fault)
 
 
 if __name__ == "__main__":
