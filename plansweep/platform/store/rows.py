@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, repeat
 from types import NoneType
 from typing import Any
 
@@ -23,8 +23,13 @@ class UnstorableError(ValueError):
 
 def tables_of(table: Table, rows: Sequence[Row]) -> dict[str, pa.Table]:
     """`rows`, and whichever details they have, by the name of each table."""
-    columns = [_array(field, [row.get(field.name) for row in rows]) for field in table.schema]
-    tables = {table.name: pa.Table.from_arrays(columns, schema=table.schema)}
+    try:
+        tables = {table.name: _converted(table.schema, rows)}
+    except _MISFITS:
+        # This finds the column.
+        for field in table.schema:
+            _column_of(field, rows)
+        raise
     for details in table.details:
         try:
             if len(found := details_of(details, rows)):
@@ -34,18 +39,23 @@ def tables_of(table: Table, rows: Sequence[Row]) -> dict[str, pa.Table]:
     return tables
 
 
-def _array(field: pa.Field, values: list[Any]) -> pa.Array:
+def _converted(schema: pa.Schema, rows: Sequence[Row]) -> pa.Table:
+    converted = pa.Table.from_arrays(pa.array(rows, pa.struct(schema)).flatten(), schema=schema)
+    for name, column in zip(schema.names, converted.columns, strict=True):
+        # Arrow drops a fraction without a word.
+        if pa.types.is_integer(column.type) and column.null_count < len(column):
+            values = list(map(dict.get, rows, repeat(name)))
+            if not set(map(type, values)) <= {int, NoneType} and column.to_pylist() != values:
+                raise ValueError("it is not a whole number")
+    return converted
+
+
+def _column_of(field: pa.Field, rows: Sequence[Row]) -> pa.ChunkedArray:
     try:
-        array = pa.array(values, field.type)
-        # Arrow would drop a fraction without a word.
-        unsure = pa.types.is_integer(field.type) and not set(map(type, values)) <= {int, NoneType}
-        if unsure and array.to_pylist() != values:
-            raise ValueError("it is not a whole number")
+        return _converted(pa.schema([field]), rows)[0]
     except _MISFITS as error:
-        raise UnstorableError(
-            f"Its {field.name} cannot be stored as {field.type}: {error}"
-        ) from None
-    return array
+        message = f"Its {field.name} cannot be stored as {field.type}: {error}"
+        raise UnstorableError(message) from None
 
 
 def storable(table: Table, rows: Sequence[Row]) -> list[Row]:
@@ -67,7 +77,7 @@ def _identity(table: Table, row: Row) -> Row:
     for field in table.schema:
         if field.name in table.key or field.type in (pa.string(), pa.int64()):
             with suppress(UnstorableError):
-                kept[field.name] = _array(field, [row.get(field.name)])[0].as_py()
+                kept[field.name] = _column_of(field, [row])[0].as_py()
     return kept
 
 
@@ -100,7 +110,7 @@ def _layout(details: np.ndarray | pa.Table) -> Any:
 
 def _runs(name: str, rows: Sequence[Row]) -> Iterator[list[Row]]:
     """Neighbouring rows whose details have one type, and stay in the cache while they are split."""
-    owning = (row for row in rows if row.get(DETAILS, {}).get(name) is not None)
+    owning = (row for row in rows if DETAILS in row and row[DETAILS].get(name) is not None)
     for _, group in groupby(owning, lambda row: _layout(row[DETAILS][name])):
         run: list[Row] = []
         size = 0

@@ -48,4 +48,4 @@ class Table:
     context: "Table | None" = None
 
     def key_of(self, row: Row) -> tuple[Any, ...]:
-        return tuple(row[column] for column in self.key)
+        return tuple(map(row.get, self.key))
