@@ -40,7 +40,7 @@ def tables_of(table: Table, rows: Sequence[Row]) -> dict[str, pa.Table]:
 
 
 def _converted(schema: pa.Schema, rows: Sequence[Row]) -> pa.Table:
-    converted = pa.Table.from_arrays(pa.array(rows, pa.struct(schema)).flatten(), schema=schema)
+    converted = pa.Table.from_pylist(rows, schema)
     for name, column in zip(schema.names, converted.columns, strict=True):
         # Arrow drops a fraction without a word.
         if pa.types.is_integer(column.type) and column.null_count < len(column):
