@@ -48,10 +48,11 @@ def test_stale_files_go_and_others_stay_wherever_a_writer_died():
 @pytest.mark.parametrize("earlier", [{}, FIRST])
 def test_a_users_file_is_not_overwritten(name, earlier):
     Store("out").publish(earlier)
-    put("out", {name: b"mine"})
+    mine = OLD_PAGE.encode() if earlier else b"mine"
+    put("out", {name: mine})
     with pytest.raises(InputError, match=f"{name} is in the way"):
         Store("out").publish(SECOND)
-    assert visible("out") == earlier | {name: b"mine"}
+    assert visible("out") == earlier | {name: mine}
 
 
 def test_the_files_of_two_folders_stay_ours_after_a_copy():

@@ -29,15 +29,15 @@ def publish(storage: Storage, files: Mapping[str, bytes], group: str) -> None:
     # A record could be anyone's, and must not reach outside the folder.
     known = {pair for pair in known if not {"", ".."} & set(pair[0].split("/"))}
     if group == "report":
-        known |= _unrecorded_report(storage, files, known)
+        known |= _unrecorded_report(storage, files, {name for name, _ in known})
     present = {name: _read(storage, name) for name in {*files, *(name for name, _ in known)}}
     ours = {name for name, old in present.items() if (name, _digest(old)) in known}
-    for name, content in files.items():
-        if name not in ours and present[name] not in (None, content):
-            raise InputError(
-                f"{storage.locate(name)} is in the way: plansweep did not write it, or it has "
-                "been edited since. Move it or delete it, and try again. Nothing was changed."
-            )
+    if theirs := [n for n in files if n not in ours and present[n] not in (None, files[n])]:
+        others = f" The same goes for {', '.join(theirs[1:])}." if theirs[1:] else ""
+        raise InputError(
+            f"{storage.locate(theirs[0])} is in the way: plansweep did not write it, or it has "
+            f"been edited since. Move it or delete it, and try again.{others} Nothing was changed."
+        )
     new = {(name, _digest(content)) for name, content in files.items()}
     pairs = sorted(new | {(name, _digest(present[name])) for name in ours})
     storage.write(f"{folder}/{uuid.uuid4().hex}.json", json.dumps(pairs).encode())
@@ -49,15 +49,14 @@ def publish(storage: Storage, files: Mapping[str, bytes], group: str) -> None:
 
 
 def _unrecorded_report(
-    storage: Storage, files: Mapping[str, bytes], known: set[tuple[str, str]]
+    storage: Storage, files: Mapping[str, bytes], recorded: set[str]
 ) -> set[tuple[str, str]]:
     """The names and hashes of what plansweep 0.2 wrote, which kept no record."""
     names, page = [], _read(storage, "report.html") or b""
-    if ("report.html", _digest(page)) not in known and " · plansweep</title>".encode() in page:
+    if "report.html" not in recorded and " · plansweep</title>".encode() in page:
         listed = b"".join(re.findall(rb"as \.csv, \.md and \.tex: ([^<]*)\.</footer>", page))
         names = ["report.html", *(stem.decode() for stem in re.findall(rb"tables/[\w-]+", listed))]
     # It also left the tables of earlier reports, which are known by the opening of their LaTeX.
-    recorded = {name for name, _ in known}
     for name in files.keys() - recorded:
         if name.endswith(".tex") and re.match(
             rb"% .*\n\\begin\{tabular\}\{[lr]*\}\n\\toprule\n", _read(storage, name) or b""
