@@ -98,6 +98,9 @@ def _in_forked_child() -> None:
     """A signal to a child, such as `multiprocessing` sends, must not stop the parent's run."""
     while _restorers:
         _restorers.pop()()
+    # The command takes SIGTERM for a Ctrl-C. A child could catch or miss that, and never end.
+    if signal.getsignal(signal.SIGTERM) is signal.default_int_handler:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
     _after_fork()
 
 

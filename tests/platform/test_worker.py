@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -79,12 +80,16 @@ def test_an_error_may_hold_bytes_that_are_not_text():
     assert rows_of(unit)[0]["error"].endswith("ValueError: caf\\udce9\n")
 
 
+def terminate():
+    signal.raise_signal(signal.SIGTERM)
+
+
 def forks(unit):
     if unit == 0:
         with multiprocessing.get_context("fork").Pool(2) as pool:
             return {"square": sum(pool.map(abs, [-1, -2]))}
     if (child := os.fork()) == 0:
-        return [lambda: sys.exit(5), lambda: 1 / 0, dict][unit - 1]()
+        return [lambda: sys.exit(5), lambda: 1 / 0, dict, terminate][unit - 1]()
     return {"square": os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])}
 
 
@@ -94,14 +99,15 @@ def test_a_units_children_end_by_themselves_and_stop_nothing():
     done = subprocess.run(
         [sys.executable, __file__], capture_output=True, text=True, timeout=60, env=environment
     )
-    assert (done.returncode, json.loads(done.stdout)) == (0, [3, 5, 1, 0])
+    assert (done.returncode, json.loads(done.stdout)) == (0, [3, 5, 1, 0, -15])
     assert "ZeroDivisionError" in done.stderr
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # As on Ray, with a time limit.
     WATCH.start(Path("note"), 50.0)
     with prompt_interrupts(130):
-        squares = [row["square"] for row in rows_of(forks, 4)]
+        squares = [row["square"] for row in rows_of(forks, 5)]
         time.sleep(0.15)
     print(json.dumps(squares))
