@@ -19,11 +19,11 @@ from plansweep.platform.ray.pool import ray_pool
 from plansweep.platform.store import CONTEXT, DETAILS, Row, Store
 from plansweep.platform.work import Work
 from plansweep.platform.worker import Worker
-from plansweep.sweeps.configs import Composer, config_loader
-from plansweep.sweeps.job import SweepJob
-from plansweep.sweeps.plan import make_jobs
-from plansweep.sweeps.runner import dispatch
-from plansweep.sweeps.schemas import TRIALS
+from plansweep.sweeps.config.composing import Composer, config_loader
+from plansweep.sweeps.declarations.kind import declared
+from plansweep.sweeps.running.job import SweepJob
+from plansweep.sweeps.running.plan import Planner
+from plansweep.sweeps.running.runner import dispatch
 
 SHORT_TRIAL = ["problem=warehouse", "problem.n=12", "solver=ced"]
 TRIAL_SECONDS = (0.02, 0.25, 2.0)
@@ -40,12 +40,12 @@ class Replayed:
     rows: list[Row] = field(compare=False)
     units: range
     seconds: float
-    table, noun = TRIALS, "trials"
+    table, noun = declared("trials"), "trials"
 
     @classmethod
     def of(cls, episodes: int, trials: int, seconds: float = 0.0) -> "Replayed":
         config = Composer(config_loader()).compose([*SHORT_TRIAL, f"episodes={episodes}"])
-        (job,), _ = make_jobs([config])
+        (job,) = Planner().jobs([config])
         rows = [Worker().run([(job, [seed])])[0].rows[0] for seed in range(20)]
         return cls(job, rows, range(trials), seconds)
 
@@ -109,7 +109,7 @@ def drive(job: Replayed, workers: int, batch_seconds: float) -> Load:
             began, cpu = time.perf_counter(), time.process_time()
             dispatch([Work(job, set())], pool, store, "")
             taken, cpu = time.perf_counter() - began, time.process_time() - cpu
-        worked = store.read(TRIALS, ["seconds"])["seconds"].to_numpy()
+        worked = store.read(declared("trials"), ["seconds"])["seconds"].to_numpy()
     assert len(worked) == len(job.units)
     return Load(taken, cpu, len(batches), worked.sum() / (workers * taken))
 

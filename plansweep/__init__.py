@@ -14,7 +14,8 @@ from plansweep.errors import (
 from plansweep.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from plansweep.sweeps.results import Results, load, run
+    from plansweep.api.results import Results, load
+    from plansweep.api.running import run
 
 __all__ = [
     "ClusterError",
@@ -29,5 +30,5 @@ __all__ = [
     "run",
 ]
 __getattr__ = lazy_attributes(
-    __name__, dict.fromkeys(["Results", "load", "run"], ".sweeps.results")
+    __name__, {"Results": ".api.results", "load": ".api.results", "run": ".api.running"}
 )

@@ -20,7 +20,7 @@ def cache_folder(name: str) -> Path | None:
 def recall(folder: Path | None, name: str) -> bytes | None:
     """What `keep` was given under this name, if it is still there."""
     with suppress(OSError):
-        return folder and ((folder / name).read_bytes() or None)
+        return None if folder is None else (folder / name).read_bytes()
     return None
 
 

@@ -3,9 +3,6 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterable
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,17 +25,3 @@ def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     raise TypeError(f"a {type(value).__name__} has no content hash")
-
-
-def source_digest(modules: Iterable[str]) -> str:
-    """A hash of the source of some modules and packages, which need not be imported."""
-    return digest(sorted({source for module in modules for source in _source_hashes(module)}))[:16]
-
-
-def _source_hashes(module: str) -> list[str]:
-    spec = find_spec(module)
-    if spec is None or not spec.has_location or spec.origin is None:
-        return []
-    origin = Path(spec.origin)
-    files = origin.parent.rglob("*.py") if spec.submodule_search_locations else [origin]
-    return [hash_bytes(file.read_bytes()) for file in files]

@@ -1,4 +1,14 @@
-"""The errors that plansweep raises on purpose."""
+"""The errors that plansweep raises on purpose, and how an error's text is shown."""
+
+import re
+
+# Control characters but for the line break and the tab, those that reorder text, and surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` with an escape, such as `\\x1b`, for each character that a terminal would obey."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 class InputError(ValueError):
@@ -27,3 +37,10 @@ class ImpossibleObservationError(ValueError):
 
 class NoPlanError(RuntimeError):
     """A selector was asked for an action, but no plan has a finite score."""
+
+
+def cause_of(error: str) -> str:
+    """The first line of the exception that ends a traceback, or else the message's last line."""
+    lines = error.strip().rpartition("Traceback (most recent call last):\n")
+    unindented = [line for line in lines[2].splitlines() if line[:1].strip()]
+    return unindented[0 if lines[1] else -1] if unindented else error

@@ -15,8 +15,8 @@ import pytest
 import yaml
 
 from plansweep.problems.gaussian import Well, read_efe_file
-from plansweep.sweeps.cells import Part
-from plansweep.sweeps.folders import PACKAGED
+from plansweep.sweeps.config.folders import PACKAGED
+from plansweep.sweeps.identity.parts import Part
 
 DATA = Path(__file__).parent / "data"
 # Other people's benchmark files, which are not ours to ship.

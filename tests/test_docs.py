@@ -5,10 +5,9 @@ import re
 import pytest
 import yaml
 
-from plansweep.platform.store import RUNS, Table
 from plansweep.problems.gaussian import read_efe_file
-from plansweep.sweeps import schemas
-from plansweep.sweeps.folders import PACKAGED
+from plansweep.sweeps.config.folders import PACKAGED
+from plansweep.sweeps.declarations.kind import all_tables
 
 from manual import DOCS, follow
 
@@ -30,7 +29,7 @@ def test_examples_run(cli, page):
 
 def test_every_column_is_described():
     text = (DOCS / "results.md").read_text()
-    tables = [RUNS, *(value for value in vars(schemas).values() if isinstance(value, Table))]
+    tables = all_tables().values()
     assert [
         name for table in tables for name in table.schema.names if f"`{name}`" not in text
     ] == []

@@ -36,6 +36,6 @@ class PlansweepSweeper(Sweeper):
         self._loader, self._task, self._config = hydra_context.config_loader, task_function, config
 
     def sweep(self, arguments: list[str]) -> Any:
-        from plansweep.sweeps.grid import expand
+        from plansweep.sweeps.config.grid import expand
 
         return self._task(expand(self._loader, self._config, self._params, arguments))

@@ -12,4 +12,6 @@ episodes: null
 max_steps: null
 keep_beliefs: false
 exact_regret: true
+# False skips the rerun of a stored seed, for code of your own that is not meant to repeat exactly.
+repeatable: true
 out: results

@@ -4,30 +4,17 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from plansweep.dashboards.blocks import Block, Choice, Figure, Table
+from plansweep.dashboards.blocks import Block, Choice, Figure, TableBlock
+from plansweep.dashboards.contents import sections, summary_tables
 from plansweep.dashboards.exports import records
-from plansweep.dashboards.folder import Folder, open_store
-from plansweep.dashboards.scores import Scores
-from plansweep.dashboards.sections import SECTIONS, TRIAL, summary_tables
 from plansweep.dashboards.sections.leaderboards import listed
-from plansweep.dashboards.selection import checked_filters
 from plansweep.dashboards.theme import TEMPLATE, plain
 from plansweep.errors import InputError
+from plansweep.sweeps.results.scores import FINISHED, open_scores
 
 if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
-
-
-def open_scores(
-    out: str | PathLike[str],
-    where: Mapping[str, Any],
-    pool: Collection[str],
-    config_dir: str | None,
-) -> Scores:
-    folder = Folder(open_store(out), config_dir)
-    pooled = [pool] if isinstance(pool, str) else pool
-    return Scores(folder, checked_filters(folder.cells, where), pooled)
 
 
 def plotly_figure(figure: Figure) -> "go.Figure":
@@ -41,6 +28,7 @@ class Analysis:
 
     Args:
         where: The values to keep, such as `{"solver": ["dora", "uct"], "problem.eps": 0.1}`.
+            `seeds` keeps some seeds, and `"superseded": "any"` brings in cells' older versions.
         pool: Parameters, or `code`, whose values are averaged within each seed.
         config_dir: Where a POMDP of the user's own is configured, to work out its beliefs.
     """
@@ -52,12 +40,23 @@ class Analysis:
         pool: Collection[str] = (),
         config_dir: str | None = None,
     ) -> None:
-        self._scores = open_scores(out, where or {}, pool, config_dir)
+        self._scores = open_scores(out, where, pool, config_dir)
 
     @property
     def scores(self) -> "pd.DataFrame":
         """Each finished seed's metrics, with the labels of its problem and its solver."""
-        rows, entries = self._scores.by_seed.to_pandas(), self._scores.entries
+        scores, entries = self._scores, self._scores.entries
+        rows = (
+            scores.by_seed(FINISHED).drop_columns("value").to_pandas().set_index(["entry", "seed"])
+        )
+        for kind in dict.fromkeys(entry.kind for entry in entries):
+            own = [entry.number for entry in entries if entry.kind == kind]
+            for metric in scores.metrics(kind).all():
+                found = scores.by_seed(metric).to_pandas()
+                found = found[found["entry"].isin(own)]
+                values = found.set_index(["entry", "seed"])["value"].reindex(rows.index)
+                rows[metric.key] = values.fillna(rows[metric.key]) if metric.key in rows else values
+        rows = rows.reset_index()
         owners = [entries[number] for number in rows.pop("entry")]
         rows.insert(0, "solver", [entry.name for entry in owners])
         rows.insert(0, "problem", [entry.title for entry in owners])
@@ -69,7 +68,9 @@ class Analysis:
 
         summaries = {} if picks else summary_tables(self._scores)
         table = (
-            summaries[name]() if name in summaries else self._find(Table, name, picks, summaries)[0]
+            summaries[name]()
+            if name in summaries
+            else self._find(TableBlock, name, picks, summaries)[0]
         )
         columns, rows = records(table)
         return pd.DataFrame(rows, columns=columns)
@@ -87,14 +88,14 @@ class Analysis:
 
     def _find(
         self,
-        kind: type[Figure | Table],
+        kind: type[Figure | TableBlock],
         name: str,
         picks: Mapping[str, object],
         others: Iterable[str] = (),
     ) -> tuple[Any, dict[str, str]]:
         wanted = {menu: str(option) for menu, option in picks.items()}
         names, refusal = dict.fromkeys(others), ""
-        present = (section for section in (*SECTIONS, TRIAL) if section.has_data(self._scores))
+        present = sections(self._scores, single_trials=True)
         blocks = (block for section in present for block in section.blocks(self._scores))
         for block, chosen in _walk(blocks, wanted, {}):
             if isinstance(block, Choice):

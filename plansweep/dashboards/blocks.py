@@ -42,7 +42,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     """A row may name its solvers under `_solvers`. A `folded` table opens at a click."""
 
     name: str
@@ -83,7 +83,7 @@ class Choice:
         return self.build(self.options[option])
 
 
-Block: TypeAlias = Heading | Note | Facts | Listing | Table | Figure | Choice
+Block: TypeAlias = Heading | Note | Facts | Listing | TableBlock | Figure | Choice
 Blocks: TypeAlias = Iterator[Block]
 
 

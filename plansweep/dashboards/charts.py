@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plansweep.dashboards.stats import Interval
 from plansweep.dashboards.theme import INK, MUTED, PARTS, Style, faded, fitted, plain
+from plansweep.sweeps.results.stats import Interval
 
 Spec: TypeAlias = dict[str, Any]
 # Named values to draw as lines of reference.

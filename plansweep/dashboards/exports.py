@@ -7,9 +7,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from plansweep.dashboards.blocks import Column, Table
-from plansweep.dashboards.stats import Interval
-from plansweep.sweeps.intervals import decimals_for
+from plansweep.dashboards.blocks import Column, TableBlock
+from plansweep.sweeps.results.stats import Interval
 
 _INTERVALS = ("mean", "interval", "rate")
 _SMALLEST_P = 1e-4
@@ -39,6 +38,11 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:,.{digits}g}"
 
 
+def decimals_for(half: float) -> int:
+    """The decimal places that show two digits of an uncertainty."""
+    return min(max(1 - math.floor(math.log10(half)), 0), 6) if 1e-6 < half < math.inf else 1
+
+
 def shown(value: Any, style: str) -> str:
     """A table's value as a reader sees it. An interval sets the digits of its estimate."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -57,6 +61,8 @@ def shown(value: Any, style: str) -> str:
 def _interval(value: Interval, style: str) -> str:
     estimate, low, high = value
     half = (high - low) / 2
+    if math.isnan(estimate):
+        return "NaN"
     if style == "rate":
         if math.isnan(half):
             return shown(100 * estimate, "number") + "%" * math.isfinite(estimate)
@@ -77,7 +83,7 @@ def is_text(column: Column) -> bool:
 
 
 def as_text(
-    table: Table, rows: Iterable[Mapping[str, Any]]
+    table: TableBlock, rows: Iterable[Mapping[str, Any]]
 ) -> tuple[list[Column], list[list[str]]]:
     """These rows of a table as a reader sees them, less the columns that are empty."""
     lines = [[shown(row.get(c.key), c.style) for c in table.columns] for row in rows]
@@ -85,7 +91,7 @@ def as_text(
     return [table.columns[i] for i in used], [[line[i] for i in used] for line in lines]
 
 
-def records(table: Table) -> tuple[list[str], list[list[Any]]]:
+def records(table: TableBlock) -> tuple[list[str], list[list[Any]]]:
     """A table's unrounded values. An interval fills three columns."""
     names = [
         column.key + suffix
@@ -101,7 +107,7 @@ def records(table: Table) -> tuple[list[str], list[list[Any]]]:
     return names, rows
 
 
-def to_csv(table: Table) -> str:
+def to_csv(table: TableBlock) -> str:
     names, rows = records(table)
     text = io.StringIO()
     csv.writer(text).writerows([_csv_value(value) for value in row] for row in [names, *rows])
@@ -119,7 +125,7 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|~&$:@]", r"\\\g<0>", " ".join(text.split()))
 
 
-def to_markdown(table: Table) -> str:
+def to_markdown(table: TableBlock) -> str:
     columns, lines = as_text(table, table.rows)
     rows = [
         [markdown_text(column.heading) for column in columns],
@@ -141,7 +147,7 @@ def _latex_number(text: str) -> str:
     return "$" + text.replace(" [", r"\ [").replace(", ", r",\ ") + "$" if text else ""
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: TableBlock) -> str:
     """A `tabular` for the booktabs package, to `\\input` inside a table of the paper's own."""
     columns, lines = as_text(table, table.rows)
     headings = [latex_text(column.heading) for column in columns]

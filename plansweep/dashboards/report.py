@@ -11,14 +11,13 @@ from urllib.parse import quote
 import numpy as np
 from markupsafe import Markup
 
-from plansweep.dashboards.analysis import open_scores
-from plansweep.dashboards.blocks import ROWS_SHOWN, Block, Choice, Figure, Table
+from plansweep.dashboards.blocks import ROWS_SHOWN, Block, Choice, Figure, TableBlock
+from plansweep.dashboards.contents import sections, summary_tables
 from plansweep.dashboards.exports import FORMATS
-from plansweep.dashboards.folder import REPORT
 from plansweep.dashboards.markup import asset, block_html, folder_name, macros, scope, templates
-from plansweep.dashboards.scores import Scores
-from plansweep.dashboards.sections import SECTIONS, summary_tables
 from plansweep.dashboards.theme import TEMPLATE, colours, plot_config
+from plansweep.sweeps.results.scores import Scores, open_scores
+from plansweep.sweeps.results.snapshot import REPORT
 
 TABLES = "tables"
 
@@ -41,8 +40,8 @@ def write_report(
 
     The arguments are those of `Analysis`.
     """
-    scores = open_scores(out, where or {}, pool, config_dir)
-    store, tables = scores.folder.store, summary_tables(scores)
+    scores = open_scores(out, where, pool, config_dir)
+    store, tables = scores.snapshot.store, summary_tables(scores)
     files = {REPORT: _page(scores, list(tables)).encode()}
     for name, build in tables.items():
         table = build()
@@ -53,24 +52,24 @@ def write_report(
 
 
 def _page(scores: Scores, tables: list[str]) -> str:
-    present = [section for section in SECTIONS if section.has_data(scores)]
-    sections, room = {section.title: Markup() for section in present}, _BYTES
+    present = list(sections(scores))
+    parts, room = {section.title: Markup() for section in present}, _BYTES
     # After the overview come the largest sections. They go last, to use what the others leave.
     for index, section in enumerate([present[0], *reversed(present[1:])]):
         share = room / (len(present) - index)
-        sections[section.title], left = _render(section.blocks(scores), scores, share)
+        parts[section.title], left = _render(section.blocks(scores), scores, share)
         room -= share - left
     plotly = None
-    if any("<figure" in html for html in sections.values()):
+    if any("<figure" in html for html in parts.values()):
         from plotly.offline import get_plotlyjs
 
         plotly = Markup(get_plotlyjs())
-    palette = colours(scores.folder)
+    palette = colours(scores.snapshot)
     return templates.get_template("report.html").render(
         name=folder_name(scores),
-        banner=macros.banner(folder_name(scores), scores.folder.read_at),
+        banner=macros.banner(folder_name(scores), scores.snapshot.read_at),
         scope=scope(scores),
-        sections=sections,
+        sections=parts,
         solvers={entry.solver: palette[entry.solver] for entry in scores.entries},
         tables=[f"{TABLES}/{name}" for name in tables],
         template=_script_json(TEMPLATE),
@@ -96,7 +95,7 @@ def _leaf(block: Block, scores: Scores) -> Markup:
     if isinstance(block, Figure):
         return macros.figure(block, _script_json(block.spec | {"config": plot_config(block.name)}))
     downloads = {}
-    if isinstance(block, Table) and len(block.rows) <= ROWS_SHOWN:
+    if isinstance(block, TableBlock) and len(block.rows) <= ROWS_SHOWN:
         for extension, (label, write) in FORMATS.items():
             text = quote(write(block), safe=" ,|{}[]\\$=:()")
             downloads[label] = f"{block.name}.{extension}", f"data:text/plain;charset=utf-8,{text}"

@@ -1,199 +1,25 @@
-"""Estimates, intervals and tests. Every sample here has one value for each seed."""
+"""The statistics of a report, for scores of your own. Each sample has one value for each seed."""
 
-import math
-from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
+from plansweep.sweeps.results.stats import (
+    Interval,
+    Paired,
+    bootstrap,
+    holm,
+    mean_interval,
+    paired,
+    pareto_front,
+    profile,
+    rate_interval,
+)
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri, stdtr
-
-from plansweep.errors import InputError
-from plansweep.sweeps.intervals import CONFIDENCE, half_width, student_quantile
-
-RESAMPLES = 5000
-
-_TAILS = np.array([1 - CONFIDENCE, 1 + CONFIDENCE]) / 2
-_Z = float(ndtri(_TAILS[1]))
-# Resamples are drawn in blocks of about this many seeds, which bounds their memory.
-_BLOCK = 2**20
-# Values this close, relative to their size, differ only by rounding.
-_ROUNDING = 1e-12
-
-
-class Interval(NamedTuple):
-    """An estimate and its 95% limits, as numbers or arrays. One seed has NaN for limits."""
-
-    estimate: Any
-    low: Any
-    high: Any
-
-
-class Paired(NamedTuple):
-    """How one solver compares with another on the same seeds.
-
-    Attributes:
-        difference: The mean of first - second, with Student's interval.
-        improvement: The chance that the first does better on a seed, a tie counting half.
-        p: The two-sided p-value of the paired t-test, before any correction.
-    """
-
-    seeds: int
-    difference: Interval
-    improvement: Interval
-    p: float
-
-
-def student(mean: Any, deviation: ArrayLike, seeds: ArrayLike) -> Interval:
-    """Student's interval, from the mean and the standard deviation (with n - 1) over seeds."""
-    half = half_width(deviation, seeds)
-    return Interval(mean, mean - half, mean + half)
-
-
-def wilson(rate: Any, count: Any) -> Interval:
-    """Wilson's score interval for a share of `count` independent tries."""
-    weight = _Z**2 / count
-    centre = (rate + weight / 2) / (1 + weight)
-    half = np.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
-    # Rounding must not leave a rate of 0 or 1 outside its own interval.
-    return Interval(rate, np.clip(centre - half, 0, rate), np.clip(centre + half, rate, 1))
-
-
-def wilson_over_seeds(rate: Any, deviation: Any, seeds: Any, episodes: Any) -> Interval:
-    """Wilson's interval for the mean of seeds' rates, over `episodes` episodes in all.
-
-    A seed's episodes are not independent, so the count is the number of independent tries that
-    would vary as much as the seeds do. It lies between the seeds and the episodes, and is the
-    seeds when they show no spread to judge by.
-    """
-    with np.errstate(divide="ignore", invalid="ignore"):
-        effective = rate * (1 - rate) * (_Z / half_width(deviation, seeds)) ** 2
-    count = np.where(deviation > _ROUNDING, np.clip(effective, seeds, episodes), seeds)
-    return wilson(rate, np.where(seeds > 1, count, np.nan))._replace(estimate=rate)
-
-
-def rate_interval(rates: ArrayLike, episodes: int = 1) -> Interval:
-    """Wilson's interval from each seed's share of successes in its `episodes` episodes."""
-    values = _sample(rates)
-    if not np.all((values >= 0) & (values <= 1)):
-        raise InputError("rates must lie between 0 and 1. Divide counts by the episodes.")
-    seeds = len(values)
-    return _floats(wilson_over_seeds(values.mean(), _deviation(values), seeds, seeds * episodes))
-
-
-def mean_interval(scores: ArrayLike) -> Interval:
-    """The mean, with Student's interval."""
-    values = _sample(scores)
-    return _floats(student(values.mean(), _deviation(values), len(values)))
-
-
-def bootstrap(scores: ArrayLike) -> tuple[Interval, Interval]:
-    """The mean and the interquartile mean, with seeded percentile bootstrap intervals.
-
-    Plain percentile intervals are too short on few seeds: with five, they miss one time in six.
-    So each side is stretched by t / z · √(n / (n - 1)), which tends to 1. The interquartile mean
-    drops ⌊n / 4⌋ seeds from each end, and its n is the number that it keeps.
-    """
-    values = np.sort(_sample(scores))
-    seeds, cut = len(values), len(values) // 4
-    middle = slice(cut, seeds - cut)
-    mean, iqm = float(values.mean()), float(values[middle].mean())
-    if seeds == 1 or not math.isfinite(mean):
-        return Interval(mean, math.nan, math.nan), Interval(iqm, math.nan, math.nan)
-    rows = max(_BLOCK // seeds, 1)
-    means, iqms = np.empty(RESAMPLES), np.empty(RESAMPLES)
-    for first in range(0, RESAMPLES, rows):
-        drawn = values.take(_sorted_draws(seeds, first, min(rows, RESAMPLES - first)))
-        means[first : first + rows] = np.einsum("ij->i", drawn) / seeds
-        iqms[first : first + rows] = np.einsum("ij->i", drawn[:, middle]) / (seeds - 2 * cut)
-    return _stretched(mean, means, seeds), _stretched(iqm, iqms, seeds - 2 * cut)
-
-
-@lru_cache(8)
-def _sorted_draws(seeds: int, first: int, rows: int) -> NDArray[np.intp]:
-    """Sorted indices into sorted values give sorted resamples, so samples of a size share them."""
-    draws = np.random.default_rng([seeds, first]).integers(seeds, size=(rows, seeds), dtype="i4")
-    draws.sort()
-    return draws.astype(np.intp)
-
-
-def _stretched(estimate: float, resampled: NDArray[np.float64], count: int) -> Interval:
-    stretch = _quantile(count) / _Z * math.sqrt(count / (count - 1))
-    limits = np.sort(resampled)[np.rint(_TAILS * (RESAMPLES - 1)).astype(int)]
-    low, high = (estimate + stretch * (limits - estimate)).tolist()
-    return Interval(estimate, min(low, estimate), max(high, estimate))
-
-
-def paired(first: ArrayLike, second: ArrayLike, *, lower_is_better: bool = True) -> Paired:
-    """Compare two solvers' scores on the same seeds, given in the same order."""
-    ours, theirs = _sample(first), _sample(second)
-    if len(ours) != len(theirs):
-        raise InputError(f"Paired scores need equal lengths, not {len(ours)} and {len(theirs)}.")
-    noise = _ROUNDING * np.maximum(np.abs(ours), np.abs(theirs))
-    gaps = ours - theirs
-    gaps[np.abs(gaps) < noise] = 0
-    seeds, mean = len(gaps), float(gaps.mean())
-    wins = float(1 + np.sign(-gaps if lower_is_better else gaps).mean()) / 2
-    if seeds == 1 or not math.isfinite(mean):
-        alone = math.nan, math.nan
-        return Paired(seeds, Interval(mean, *alone), Interval(wins, *alone), math.nan)
-    error = _deviation(gaps) / math.sqrt(seeds)
-    if error > noise.max():
-        p = 2 * float(stdtr(seeds - 1, -abs(mean) / error))
-    else:
-        # Equal differences give t no spread to divide by, and the sign test still applies.
-        p = 2.0 ** (1 - seeds) if mean else 1.0
-    half = _quantile(seeds) * error
-    return Paired(seeds, Interval(mean, mean - half, mean + half), _floats(wilson(wins, seeds)), p)
-
-
-def holm(p_values: ArrayLike, family: int | None = None) -> NDArray[np.float64]:
-    """Holm's adjusted p-values. The rest of a larger `family`, and any NaN, count as p = 1."""
-    p = np.asarray(p_values, float)
-    order = np.argsort(p, kind="stable")
-    tests = max(family or 0, len(p))
-    adjusted = np.empty_like(p)
-    adjusted[order] = np.maximum.accumulate(p[order] * (tests - np.arange(len(p))))
-    return np.minimum(adjusted, 1)
-
-
-def profile(scores: ArrayLike, thresholds: ArrayLike) -> Interval:
-    """The share of (seed, problem) scores at or under each threshold, with Student's interval."""
-    table, limits = np.asarray(scores, float), np.asarray(thresholds, float)
-    if table.ndim != 2 or not table.size:
-        raise InputError(f"scores must have the shape (seeds, problems), not {table.shape}.")
-    shares = np.stack([(table <= limit).mean(axis=1) for limit in limits])
-    deviation = shares.std(axis=1, ddof=1 if len(table) > 1 else 0)
-    return Interval(*np.clip(student(shares.mean(axis=1), deviation, len(table)), 0, 1))
-
-
-def pareto_front(first: Sequence[float], second: Sequence[float]) -> list[int]:
-    """The points that no other matches in both and beats in one, lower being better, in order."""
-    front: list[int] = []
-    for index in np.lexsort((second, first)).tolist():
-        last = front[-1] if front else index
-        twin = (first[index], second[index]) == (first[last], second[last])
-        if twin or second[index] < second[last]:
-            front.append(index)
-    return front
-
-
-@lru_cache(1024)
-def _quantile(seeds: int) -> float:
-    return float(student_quantile(seeds))
-
-
-def _sample(scores: ArrayLike) -> NDArray[np.float64]:
-    values = np.asarray(scores, float)
-    if values.ndim != 1 or not len(values):
-        raise InputError(f"Give one score for each seed, not an array of shape {values.shape}.")
-    return values
-
-
-def _deviation(values: NDArray[np.float64]) -> float:
-    return float(values.std(ddof=1)) if len(values) > 1 else math.nan
-
-
-def _floats(interval: Interval) -> Interval:
-    return Interval(*map(float, interval))
+__all__ = [
+    "Interval",
+    "Paired",
+    "bootstrap",
+    "holm",
+    "mean_interval",
+    "paired",
+    "pareto_front",
+    "profile",
+    "rate_interval",
+]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from plansweep.dashboards.folder import Folder
+from plansweep.sweeps.results.snapshot import Snapshot
 
 # Paul Tol's muted scheme, which readers with any common colour blindness can tell apart.
 _INDIGO, _CYAN, _TEAL, _GREEN, _OLIVE = "#332288", "#88CCEE", "#44AA99", "#117733", "#999933"
@@ -110,14 +110,14 @@ def faded(colour: str, opacity: float) -> str:
     return f"rgba({red},{green},{blue},{opacity})"
 
 
-_colours: WeakKeyDictionary[Folder, dict[str, str]] = WeakKeyDictionary()
+_colours: WeakKeyDictionary[Snapshot, dict[str, str]] = WeakKeyDictionary()
 
 
-def colours(folder: Folder) -> dict[str, str]:
+def colours(snapshot: Snapshot) -> dict[str, str]:
     """Each solver's colour, whatever is filtered out. A user's takes one that its rivals lack."""
-    if folder not in _colours:
+    if snapshot not in _colours:
         rivals = defaultdict(set)
-        for cell in folder.cells:
+        for cell in snapshot.cells:
             rivals[cell.kind].add(cell.solver)
         found = {s: _SHIPPED[s] for solvers in rivals.values() for s in solvers & _SHIPPED.keys()}
         for _, solvers in sorted(rivals.items()):
@@ -126,16 +126,16 @@ def colours(folder: Folder) -> dict[str, str]:
                 first = zlib.crc32(solver.encode()) % len(_MUTED)
                 found[solver] = min(_MUTED[first:] + _MUTED[:first] + _SPARE, key=uses.__getitem__)
                 uses[found[solver]] += 1
-        _colours[folder] = found
-    return _colours[folder]
+        _colours[snapshot] = found
+    return _colours[snapshot]
 
 
-def styles(folder: Folder, series: Iterable[tuple[str, str]]) -> list[Style]:
+def styles(snapshot: Snapshot, series: Iterable[tuple[str, str]]) -> list[Style]:
     """A style for each (name, solver) of one figure."""
     seen: Counter[str] = Counter()
     found = []
     for name, solver in series:
-        colour = colours(folder)[solver]
+        colour = colours(snapshot)[solver]
         dash = _DASHES[seen[colour] % len(_DASHES)]
         # Shapes tell solvers apart in grey print, and where one line hides another.
         symbol = _SYMBOLS[(PALETTE.index(colour) + seen[colour]) % len(_SYMBOLS)]

@@ -1,13 +1,21 @@
 """Print text and tables. Users' text is never read as markup."""
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from plansweep.errors import printable
+
+Item = TypeVar("Item")
+
 _SPANS = [("year", 31_557_600), ("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1)]
 _PIPED_WIDTH = 240
+# A long task says how far it is after the first of these, and then once in the second.
+_QUIET_SECONDS, _LINE_SECONDS = 2, 10
 
 
 def console(*, err: bool = False) -> Console:
@@ -18,23 +26,33 @@ def console(*, err: bool = False) -> Console:
 
 
 def say(text: str, *, err: bool = False) -> None:
-    console(err=err).print(text, soft_wrap=True)
+    console(err=err).print(printable(text), soft_wrap=True)
 
 
 def show_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """A table under its title. A heading that starts with `>` marks a column of numbers."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in headings:
+    for heading in map(printable, headings):
         if heading.startswith(">"):
             table.add_column(heading[1:], justify="right", no_wrap=True)
         else:
             table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     screen = console()
-    screen.print(title, style="bold", soft_wrap=True)
+    screen.print(printable(title), style="bold", soft_wrap=True)
     screen.print(table)
     screen.print()
+
+
+def tracked(cells: Sequence[Item], doing: str) -> Iterator[Item]:
+    """Go through a sweep's cells, and say how far that is if it takes long."""
+    due = time.monotonic() + _QUIET_SECONDS
+    for done, cell in enumerate(cells):
+        if time.monotonic() > due:
+            due = time.monotonic() + _LINE_SECONDS
+            say(f"{doing} cells: {done:,} of {len(cells):,}", err=True)
+        yield cell
 
 
 def duration(seconds: float) -> str:

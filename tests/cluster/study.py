@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 import plansweep
+from plansweep.kinds.searches import SHARDS
 from plansweep.platform.store import Store
-from plansweep.sweeps.schemas import SHARDS, TRIALS
+from plansweep.sweeps.declarations.kind import declared
 
 from support import wait_for, without_circumstances
 
@@ -76,6 +77,9 @@ def held_back(hosts):
     finally:
         for sign in signs:
             sign.unlink(missing_ok=True)
+
+
+TRIALS = declared("trials")
 
 
 def stored(out, tables=(SHARDS, TRIALS)):

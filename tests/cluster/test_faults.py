@@ -11,7 +11,6 @@ import psutil
 import pytest
 
 import plansweep
-from plansweep.sweeps.schemas import TRIALS
 
 import study
 from lab import TOKEN, RayCluster, assert_refused, finished, inner
@@ -19,6 +18,7 @@ from study import (
     RUN,
     SEEDS,
     SWEEP,
+    TRIALS,
     assert_same_rows,
     assert_same_sweep,
     held_back,

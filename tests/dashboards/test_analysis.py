@@ -14,10 +14,10 @@ from sample_folders import WAREHOUSE, sweep
 import plansweep
 from plansweep import InputError
 from plansweep.dashboards import Analysis
-from plansweep.dashboards.folder import Folder
 from plansweep.dashboards.theme import PALETTE, colours
 from plansweep.platform.store import Store
-from plansweep.sweeps.labels import labels
+from plansweep.sweeps.results.labels import described, label
+from plansweep.sweeps.results.snapshot import Snapshot
 
 SLIPPERY = "warehouse eps=0.2"
 
@@ -208,7 +208,7 @@ def test_a_solver_has_one_colour_whatever_is_filtered(everything, awkward):
             for t in traces(analysis.figure(name), "dora alpha=0.8")
         ]
         assert {trace.line.color for trace in found} - {None} == {PALETTE[0]}
-    assert len(set(colours(Folder(Store(awkward))).values())) == 3
+    assert len(set(colours(Snapshot(Store(awkward))).values())) == 3
 
 
 def test_a_filter_keeps_the_baselines_that_lack_its_parameter(everything):
@@ -275,12 +275,19 @@ def test_labels_show_what_differs_even_where_a_cell_lacks_it():
             "solver": "s",
             "config": config,
             "input_files": "{}",
+            "cell_id": config,
+            "problem_id": None,
+            "units": None,
             "code_version": "1",
         }
 
     cells = [cell({"n": 1, "h": 3}, {"h": 1}), cell({"n": 1.0, "h": 4}, {"h": 2, "extra": [1, 2]})]
-    assert labels(cells) == ["problem.h=3 solver.h=1", "problem.h=4 solver.h=2 extra=[1,2]"]
-    assert labels(cells, of="problem") == ["h=3", "h=4"]
+    varying = [cell.varying for cell in described(cells)]
+    assert [label(own) for own in varying] == [
+        "problem.h=3 solver.h=1",
+        "problem.h=4 solver.h=2 extra=[1,2]",
+    ]
+    assert [label(own, of="problem") for own in varying] == ["h=3", "h=4"]
 
 
 def test_a_wrong_name_or_pick_says_what_there_is(analysis):

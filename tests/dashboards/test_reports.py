@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from sample_folders import AWKWARD, TAGS, WAREHOUSE, page_text, sections, sweep
 
-from plansweep.dashboards import Analysis, exports, report, write_report
-from plansweep.dashboards.analysis import open_scores, plotly_figure
-from plansweep.dashboards.blocks import Choice, Column, Figure, Table
-from plansweep.dashboards.sections import SECTIONS, TRIAL
-from plansweep.dashboards.stats import Interval
+from plansweep.dashboards import Analysis, contents, exports, report, write_report
+from plansweep.dashboards.analysis import plotly_figure
+from plansweep.dashboards.blocks import Choice, Column, Figure, TableBlock
 from plansweep.platform.store import Store
+from plansweep.sweeps.results.scores import open_scores
+from plansweep.sweeps.results.stats import Interval
 
 from s3_server import s3_server
 from support import DATA, rewrite
@@ -44,7 +44,16 @@ def figures(blocks):
 
 def test_a_folder_with_every_kind_of_job(cli, everything):
     assert cli("report", everything) == (0, f"The report is {everything}/report.html\n")
-    assert sections(everything) == [section.title for section in SECTIONS]
+    assert sections(everything) == [
+        "Overview",
+        "Learners",
+        "POMDPs",
+        "Agents",
+        "Parameters",
+        "Comparisons",
+        "Searches",
+        "MDPs",
+    ]
     assert "room for" not in page_text(everything)
     written = {path.name: path.read_bytes() for path in (everything / "tables").iterdir()}
     assert {f"learners_paired.{kind}" for kind in ("csv", "md", "tex")} <= written.keys()
@@ -54,7 +63,11 @@ def test_a_folder_with_every_kind_of_job(cli, everything):
 
 def test_plotly_accepts_every_figure(everything):
     scores = open_scores(everything, {}, (), None)
-    found = {f.name: f for section in (*SECTIONS, TRIAL) for f in figures(section.blocks(scores))}
+    found = {
+        f.name: f
+        for section in contents.sections(scores, single_trials=True)
+        for f in figures(section.blocks(scores))
+    }
     assert len(found) > 30
     assert all(plotly_figure(figure).data for figure in found.values())
 
@@ -224,7 +237,9 @@ TEXTS = st.text(st.sampled_from("ab1 \\{}$&#^_%~<>|*[]()`!-+=@:\"',\n"), min_siz
 
 def table_of(text):
     columns = [Column("name", "Name"), Column("score", "Score", "interval")]
-    return Table("t", "T", columns, [{"name": text, "score": Interval(-1234.5, -1300.0, -1200.0)}])
+    return TableBlock(
+        "t", "T", columns, [{"name": text, "score": Interval(-1234.5, -1300.0, -1200.0)}]
+    )
 
 
 @given(TEXTS)
@@ -268,4 +283,6 @@ def test_no_text_leaves_a_special_character_in_latex(text):
 )
 def test_numbers_as_a_paper_writes_them(value, style, text, latex):
     assert exports.shown(value, style) == text
-    assert latex in exports.to_latex(Table("t", "T", [Column("x", "X", style)], [{"x": value}]))
+    assert latex in exports.to_latex(
+        TableBlock("t", "T", [Column("x", "X", style)], [{"x": value}])
+    )

@@ -132,7 +132,7 @@ def test_an_error_while_tidying_up_after_ctrl_c_is_still_an_interrupt(cli):
         finally:
             raise AttributeError
 
-    with patch("plansweep.sweeps.launch.launch", untidy):
+    with patch("plansweep.commands.run.launch", untidy):
         assert cli("run") == (130, "")
-    with patch("plansweep.sweeps.launch.launch", None), pytest.raises(TypeError):
+    with patch("plansweep.commands.run.launch", None), pytest.raises(TypeError):
         cli("run")

@@ -14,11 +14,11 @@ import pytest
 from pyarrow import fs
 
 import plansweep
-from plansweep.platform.store import DETAILS, RUNS, Store
+from plansweep.platform.store import DETAILS, Store
 from plansweep.platform.store import store as store_module
 from plansweep.platform.store.remote_storage import RemoteStorage
 from plansweep.platform.store.storage import LocalStorage
-from plansweep.sweeps.schemas import TABLES
+from plansweep.sweeps.declarations.kind import all_tables
 
 from support import DATA, without_circumstances
 from walks import STEPS, WALKS, assert_plain_readers_agree, dies_at, stored, walk
@@ -211,7 +211,7 @@ def test_format_1_is_widened_by_a_run_and_a_crash_halfway_is_harmless(monkeypatc
     after = plansweep.run([*SWEEP, "seeds=2"])
     assert len(after.trials) == len(before["trials"]) + 2
     assert json.loads(Path("results/plansweep.json").read_text()) == {"format": 3}
-    for table in (RUNS, *TABLES):
+    for table in all_tables().values():
         for file in Path("results", table.name).glob("*.parquet"):
             assert list(pd.read_parquet(file)) == table.schema.names
     for rows in (

@@ -9,10 +9,10 @@ import pytest
 from ray.cloudpickle import dumps
 
 from plansweep import InputError
-from plansweep.arguments import run_parser
-from plansweep.sweeps.launch import launch
-from plansweep.sweeps.runner import execute
-from plansweep.sweeps.worker_code import CodeCheck, UserCode
+from plansweep.api.arguments import run_parser
+from plansweep.api.running import launch
+from plansweep.sweeps.running.runner import execute
+from plansweep.sweeps.running.worker_code import CodeCheck, UserCode
 
 from support import DATA
 

@@ -11,11 +11,11 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from plansweep import InputError
-from plansweep.sweeps.configs import Composer, config_loader
-from plansweep.sweeps.folders import PACKAGED
-from plansweep.sweeps.grid import expand
-from plansweep.sweeps.plan import make_plan
-from plansweep.sweeps.targets import resolve
+from plansweep.sweeps.config.composing import Composer, config_loader
+from plansweep.sweeps.config.folders import PACKAGED
+from plansweep.sweeps.config.grid import expand
+from plansweep.sweeps.identity.targets import resolve
+from plansweep.sweeps.running.plan import make_plan
 
 
 def cells(*overrides, config_dir=None):

@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 
 import plansweep
+from plansweep.kinds.searches import SHARDS
 from plansweep.platform.store import Store
 from plansweep.solvers.efe import EfeSearch
-from plansweep.sweeps.configs import Composer, config_loader
-from plansweep.sweeps.plan import make_plan
-from plansweep.sweeps.schemas import SHARDS
+from plansweep.sweeps.config.composing import Composer, config_loader
+from plansweep.sweeps.running.plan import make_plan
 
 from support import DATA, bits, rewrite
 

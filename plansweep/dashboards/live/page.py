@@ -9,16 +9,17 @@ from typing import Any
 import streamlit as st
 
 from plansweep.dashboards.analysis import plotly_figure
-from plansweep.dashboards.blocks import Block, Choice, Figure, Note, Table
+from plansweep.dashboards.blocks import Block, Choice, Figure, Note, TableBlock
+from plansweep.dashboards.contents import sections
 from plansweep.dashboards.exports import FORMATS, markdown_text
-from plansweep.dashboards.folder import Folder, open_store
 from plansweep.dashboards.live.follower import Follower
 from plansweep.dashboards.markup import asset, block_html, folder_name, macros, scope
-from plansweep.dashboards.scores import Scores
-from plansweep.dashboards.sections import SECTIONS, TRIAL
-from plansweep.dashboards.selection import choices, poolable
 from plansweep.dashboards.theme import plot_config
 from plansweep.errors import InputError, StoreError
+from plansweep.sweeps.results.entries import poolable
+from plansweep.sweeps.results.filters import checked_filters, choices, parse_filters, scope_of
+from plansweep.sweeps.results.scores import Scores
+from plansweep.sweeps.results.snapshot import Snapshot, open_store
 
 _POLL_SECONDS = 2
 _PAGE_CSS = """
@@ -30,29 +31,30 @@ _PAGE_CSS = """
 
 
 @st.cache_resource(show_spinner="Reading the results")
-def _follower(out: str, config_dir: str | None) -> Follower:
-    return Follower(open_store(out), config_dir)
+def _follower(out: str, config_dir: str | None, filters: tuple[str, ...]) -> Follower:
+    return Follower(open_store(out), config_dir, scope_of(parse_filters(filters)))
 
 
-def show(out: str, config_dir: str | None = None) -> None:
+def show(out: str, config_dir: str = "", *filters: str) -> None:
+    """`filters` are the command's. The sidebar starts with those that choose cells."""
     st.set_page_config("plansweep", layout="wide", initial_sidebar_state=250)
     st.html(f"<style>{asset('blocks.css')}{_PAGE_CSS}</style>")
     try:
-        _show(_follower(out, config_dir))
+        _show(_follower(out, config_dir or None, filters), parse_filters(filters))
     except (InputError, StoreError) as error:
         st.html(macros.note(Note(str(error), "failure")))
 
 
-def _show(follower: Follower) -> None:
-    folder = follower.folder
+def _show(follower: Follower, where: dict[str, Any]) -> None:
+    snapshot = follower.snapshot
     with st.sidebar:
-        scores = _filtered(folder)
+        scores = _filtered(snapshot, where)
         following = st.toggle("Follow new results", value=True)
-    sections = {s.title: s for s in (*SECTIONS, TRIAL) if s.has_data(scores)}
-    st.html(macros.banner(folder_name(scores), folder.read_at))
+    present = {section.title: section for section in sections(scores, single_trials=True)}
+    st.html(macros.banner(folder_name(scores), snapshot.read_at))
     title = st.segmented_control(
         "Section",
-        list(sections),
+        list(present),
         default="Overview",
         required=True,
         key="section",
@@ -60,34 +62,36 @@ def _show(follower: Follower) -> None:
     )
     # One container, so that the number of notes does not move all that follows.
     with st.container():
-        for text in scope(scores) if scores.pool else []:
+        for text in scope(scores):
             st.html(macros.note(Note(text, "warning")))
-        section = sections.get(title, SECTIONS[0])
+        section = present[title if title in present else "Overview"]
         _Painter(scores, section.title).paint(section.blocks(scores))
     if following:
         st.session_state["just_drawn"] = True
-        _watch(follower, folder)
+        _watch(follower, snapshot)
 
 
-def _filtered(folder: Folder) -> Scores:
-    filters = {}
-    for key, values in choices(folder.cells).items():
+def _filtered(snapshot: Snapshot, where: dict[str, Any]) -> Scores:
+    filters = checked_filters(snapshot.cells, where) if snapshot.cells else {}
+    for key, values in choices(snapshot.cells).items():
         label = key.capitalize() if key in ("problem", "solver") else markdown_text(key)
-        if chosen := st.multiselect(label, values, key=f"filter {key}", placeholder="All"):
+        if chosen := st.multiselect(
+            label, values, filters.pop(key, None), key=f"filter {key}", placeholder="All"
+        ):
             filters[key] = chosen
     pool = []
-    if keys := poolable(folder.cells):
+    if keys := poolable(snapshot.cells):
         tip = "Average cells that differ only in these, within each seed."
         pool = st.multiselect("Pool over", keys, key="pool", placeholder="Nothing", help=tip)
     # A change of section or menu keeps the statistics that are already worked out.
     kept = st.session_state.get("scores")
-    if kept is None or (kept.folder, kept.filters, kept.pool) != (folder, filters, pool):
-        kept = st.session_state["scores"] = Scores(folder, filters, pool)
+    if kept is None or (kept.snapshot, kept.filters, kept.pool) != (snapshot, filters, pool):
+        kept = st.session_state["scores"] = Scores(snapshot, filters, pool)
     return kept
 
 
 @st.fragment(run_every=_POLL_SECONDS)
-def _watch(follower: Follower, shown: Folder) -> None:
+def _watch(follower: Follower, shown: Snapshot) -> None:
     # A click must not wait for the folder to be read, so only the timer's runs do that.
     if st.session_state.pop("just_drawn", False):
         return
@@ -95,7 +99,7 @@ def _watch(follower: Follower, shown: Folder) -> None:
         follower.refresh()
     except StoreError as error:
         st.html(macros.note(Note(str(error), "failure")))
-    if follower.folder is not shown:
+    if follower.snapshot is not shown:
         st.rerun()
 
 
@@ -143,7 +147,7 @@ class _Painter:
     def _text(self, block: Block) -> None:
         place = st.container(gap=None)
         place.html(block_html(block, self._scores))
-        if isinstance(block, Table) and not block.folded:
+        if isinstance(block, TableBlock) and not block.folded:
             buttons = place.container(horizontal=True, horizontal_alignment="right")
             for extension, (label, write) in FORMATS.items():
                 name = f"{block.name}.{extension}"

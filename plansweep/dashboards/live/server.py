@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from plansweep.dashboards.folder import open_store
 from plansweep.errors import InputError
+from plansweep.sweeps.results.filters import parse_filters, scope_of
+from plansweep.sweeps.results.snapshot import open_store
 
 # Given as flags, these outrank the user's own Streamlit config and environment.
 _OPTIONS = {
@@ -29,11 +30,12 @@ _OPTIONS = {
 }
 
 
-def serve(out: str, port: int | None, config_dir: str | None) -> None:
+def serve(out: str, port: int | None, config_dir: str | None, filters: list[str]) -> None:
     """Serve until interrupted."""
     if port is not None and not 0 <= port < 2**16:
         raise InputError(f"--port must be from 0 to 65535, not {port}.")
     open_store(out)
+    scope_of(parse_filters(filters))
     from streamlit import net_util
     from streamlit.web import bootstrap
 
@@ -42,6 +44,6 @@ def serve(out: str, port: int | None, config_dir: str | None) -> None:
     for lookup in ("get_external_ip", "get_internal_ip"):
         setattr(net_util, lookup, lambda: None)
     options = _OPTIONS | {"server.port": port}
-    arguments = [out] if config_dir is None else [out, config_dir]
+    arguments = [out, config_dir or "", *filters]
     bootstrap.load_config_options(options)
     bootstrap.run(str(Path(__file__).with_name("script.py")), False, arguments, options)

@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from plansweep.dashboards import charts, stats
-from plansweep.dashboards.blocks import Blocks, Column, Figure, Table, choose, sentences
-from plansweep.dashboards.metrics import KINDS, Metric
-from plansweep.dashboards.scores import Problem, Scores
+from plansweep.dashboards import charts
+from plansweep.dashboards.blocks import Blocks, Column, Figure, TableBlock, choose, sentences
 from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.sections.profiles import profiles
-from plansweep.dashboards.selection import Entry
 from plansweep.dashboards.theme import Style
+from plansweep.sweeps.declarations.kind import all_kinds
+from plansweep.sweeps.declarations.metrics import Metric
+from plansweep.sweeps.results import stats
+from plansweep.sweeps.results.entries import Entry
+from plansweep.sweeps.results.scores import Problem, Scores
 
 # Beyond this many solvers, whose pairs grow as its square, each is compared with the best only.
 _ALL_PAIRS_UP_TO = 12
@@ -27,14 +29,18 @@ _BOOTSTRAP = (
 
 
 def blocks(scores: Scores) -> Blocks:
-    problems = [p for p in scores.problems if p.kind in KINDS and any(e.done for e in p.entries)]
+    problems = [
+        p
+        for p in scores.problems
+        if all_kinds()[p.kind].has_trials and any(e.done for e in p.entries)
+    ]
     yield from boards.each_problem(problems, partial(_problem, scores))
-    for kind in KINDS:
+    for kind in all_kinds():
         yield from profiles(scores, [problem for problem in problems if problem.kind == kind])
 
 
 def _problem(scores: Scores, problem: Problem) -> Blocks:
-    metrics = scores.recorded(problem.entries, KINDS[problem.kind].compared)
+    metrics = scores.present(problem.entries, scores.metrics(problem.kind).compared)
     return choose("metric", {m.label: m for m in metrics}, partial(_metric, scores, problem))
 
 
@@ -74,32 +80,49 @@ def _estimates_figure(scores: Scores, drawn: Mapping[Entry, Style], metric: Metr
 
 
 def _columns(metric: Metric | None) -> list[Column]:
-    """A table of the whole folder has each problem's own headline metric, and names both."""
+    """A table of the whole folder names each row's problem and metric."""
     whole = [Column("problem", "Problem"), Column("metric", "Metric")]
     return [*(whole if metric is None else []), Column("solver", "Solver")]
+
+
+def _metrics(scores: Scores, problem: Problem, chosen: Metric | None) -> list[Metric]:
+    """The one that is chosen, or else the problem's headline metric and those of its users."""
+    usual = [scores.headline(problem), *scores.snapshot.recorded]
+    return [chosen] if chosen else list(dict.fromkeys(usual))
 
 
 def _title(what: str, metric: Metric | None) -> str:
     return what if metric is None else f"{what}: {metric.label.lower()}"
 
 
-def estimates(scores: Scores, problems: Sequence[Problem], metric: Metric | None = None) -> Table:
+def estimates(
+    scores: Scores, problems: Sequence[Problem], metric: Metric | None = None
+) -> TableBlock:
     rows = []
     for problem in problems:
-        own = metric or scores.headline(problem)
-        for entry in scores.ranked(problem, own):
+        metrics = _metrics(scores, problem, metric)
+        for own, entry in ((m, e) for m in metrics for e in scores.ranked(problem, m)):
             mean, iqm = scores.bootstrap(entry, own)
-            row = {"metric": own.key, "seeds": len(scores.seeds(entry)), "mean": mean, "iqm": iqm}
+            row = {
+                "metric": own.key,
+                "seeds": len(scores.seeds(entry, own)),
+                "mean": mean,
+                "iqm": iqm,
+            }
             rows.append(boards.names(entry) | row)
     columns = [*_columns(metric), Column("seeds", "Seeds", "number")]
     columns += [Column("mean", "Mean", "interval"), Column("iqm", "IQM", "interval")]
     alone = boards.one_seed(scores, (entry for problem in problems for entry in problem.entries))
     caption = sentences(_BOOTSTRAP, alone, boards.pooling(scores))
-    return Table("estimates", _title("Mean and IQM", metric), columns, rows, caption)
+    return TableBlock("estimates", _title("Mean and IQM", metric), columns, rows, caption)
 
 
-def differences(scores: Scores, problems: Sequence[Problem], metric: Metric | None = None) -> Table:
-    rows = [row for p in problems for row in _pairs(scores, p, metric or scores.headline(p))]
+def differences(
+    scores: Scores, problems: Sequence[Problem], metric: Metric | None = None
+) -> TableBlock:
+    rows = [
+        row for p in problems for m in _metrics(scores, p, metric) for row in _pairs(scores, p, m)
+    ]
     columns = [
         *_columns(metric),
         Column("rival", "Against"),
@@ -119,7 +142,7 @@ def differences(scores: Scores, problems: Sequence[Problem], metric: Metric | No
         else "",
         boards.pooling(scores),
     )
-    return Table("paired", _title("Paired differences", metric), columns, rows, caption)
+    return TableBlock("paired", _title("Paired differences", metric), columns, rows, caption)
 
 
 def _pairs(scores: Scores, problem: Problem, metric: Metric) -> list[dict[str, Any]]:
@@ -133,7 +156,7 @@ def _pairs(scores: Scores, problem: Problem, metric: Metric) -> list[dict[str, A
 
 
 def _pair(scores: Scores, entry: Entry, rival: Entry, metric: Metric) -> dict[str, Any]:
-    seeds, theirs = scores.seeds(entry), scores.seeds(rival)
+    seeds, theirs = scores.seeds(entry, metric), scores.seeds(rival, metric)
     places = np.minimum(seeds.searchsorted(theirs), len(seeds) - 1)
     shared = seeds[places] == theirs
     row = boards.names(entry) | {"rival": rival.name, "metric": metric.key}

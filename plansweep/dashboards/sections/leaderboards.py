@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from plansweep.dashboards import charts
-from plansweep.dashboards import metrics as m
 from plansweep.dashboards.blocks import (
     Block,
     Blocks,
@@ -13,21 +12,23 @@ from plansweep.dashboards.blocks import (
     Figure,
     Heading,
     Note,
-    Table,
+    TableBlock,
     choose,
     counted,
     sentences,
 )
 from plansweep.dashboards.charts import Spec
-from plansweep.dashboards.examples import Examples
-from plansweep.dashboards.folder import CURVE_POINTS
 from plansweep.dashboards.maps import has_map
-from plansweep.dashboards.metrics import KINDS, Metric
-from plansweep.dashboards.scores import Curve, Problem, Scores
-from plansweep.dashboards.selection import Entry, natural
-from plansweep.dashboards.stats import Interval
 from plansweep.dashboards.theme import Style, styles
 from plansweep.platform.store import Row
+from plansweep.sweeps.declarations.kind import all_kinds
+from plansweep.sweeps.declarations.metrics import Metric
+from plansweep.sweeps.results.entries import Entry
+from plansweep.sweeps.results.examples import Examples
+from plansweep.sweeps.results.filters import natural
+from plansweep.sweeps.results.scores import Curve, Problem, Scores
+from plansweep.sweeps.results.snapshot import CURVE_POINTS
+from plansweep.sweeps.results.stats import Interval
 
 # More lines than this cannot be told apart, nor more rows read at a glance.
 MOST_LINES, MOST_ROWS = 16, 30
@@ -36,11 +37,6 @@ WILSON = "Rates have Wilson's 95% intervals, with the seed as the unit."
 ONE_SEED = "One seed gets no interval, since it shows nothing of how seeds vary."
 
 _NAMES_LISTED = 8
-_COLUMNS = {
-    m.LEARNER: (m.REGRET, m.COST, m.SUCCESS, m.WORK),
-    m.POMDP: (m.RETURN, m.REWARD, m.SUCCESS, m.STEPS, m.EXCESS_STEPS, m.WORK),
-    m.AGENT: (m.COST, m.WORK),
-}
 
 
 def each_problem(
@@ -62,13 +58,13 @@ def each_example(
     slow: bool = False,
 ) -> Blocks:
     """A menu of each entry's first trial, if the problem has a map to draw it on."""
-    examples = scores.folder.examples
+    examples = scores.snapshot.examples
     finished = [entry for entry in standings(scores, problem) if entry.done]
 
     def example(entry: Entry) -> Blocks:
         return draw(examples, scores.first_trial(entry), styled(scores, [entry])[entry])
 
-    if has_map(examples.problem(scores.first_trial(finished[0])["problem_id"])):
+    if has_map(examples.problem(scores.first_trial(finished[0]))):
         yield from choose("solver", {entry.name: entry for entry in finished}, example, slow)
 
 
@@ -89,7 +85,7 @@ def listed(names: Sequence[str]) -> str:
 
 def caveats(entries: Sequence[Entry]) -> Blocks:
     """What a reader must know before trusting these entries' statistics."""
-    if not entries or entries[0].kind not in KINDS:
+    if not entries or not all_kinds()[entries[0].kind].has_trials:
         return
     if failed := sum(entry.failed for entry in entries):
         yield Note(
@@ -97,7 +93,7 @@ def caveats(entries: Sequence[Entry]) -> Blocks:
             "flatters a solver that fails on hard ones.",
             "failure",
         )
-    if left := sum(entry.expected - entry.done - entry.failed for entry in entries):
+    if left := sum(entry.to_do for entry in entries):
         yield Note(
             f"{counted(left, 'trial')} still to run, so these numbers will change.", "warning"
         )
@@ -127,10 +123,10 @@ def standings(scores: Scores, problem: Problem) -> list[Entry]:
     return list(dict.fromkeys([*ranked, *problem.entries]))
 
 
-def leaderboard(scores: Scores, problems: Sequence[Problem], whole: bool = False) -> Table:
-    kind = KINDS[problems[0].kind]
+def leaderboard(scores: Scores, problems: Sequence[Problem], whole: bool = False) -> TableBlock:
+    kind = all_kinds()[problems[0].kind]
     entries = [entry for problem in problems for entry in standings(scores, problem)]
-    metrics = scores.recorded(entries, _COLUMNS[problems[0].kind])
+    metrics = scores.present(entries, scores.metrics(kind.name).listed)
     columns = [*name_columns(whole), Column("told", "Is told"), Column("seeds", "Seeds", "number")]
     if any(entry.failed for entry in entries):
         columns.append(Column("failed", "Failed", "number"))
@@ -144,11 +140,28 @@ def leaderboard(scores: Scores, problems: Sequence[Problem], whole: bool = False
     caption = sentences(
         "Best first.",
         STUDENT,
-        WILSON if m.SUCCESS in metrics else "",
+        WILSON if any(metric.rate for metric in metrics) else "",
         one_seed(scores, entries),
         pooling(scores),
     )
-    return Table(kind.name, "Leaderboard", [*columns, *map(column, metrics)], rows, caption)
+    return TableBlock(kind.plural, "Leaderboard", [*columns, *map(column, metrics)], rows, caption)
+
+
+def brief_leaderboard(scores: Scores, problem: Problem) -> TableBlock:
+    """A leaderboard that fits a terminal. Only the ranking metric and users' own have intervals."""
+    table, headline = leaderboard(scores, [problem]), scores.headline(problem)
+    columns = [Column("solver", "solver"), Column("told", "is told")]
+    columns += [Column("seeds", "done", "number"), Column("failed", "failed", "number")]
+    rows = [dict(row) for row in table.rows]
+    for metric in scores.metrics(problem.kind).listed:
+        if not metric.rate and (metric == headline or metric in scores.snapshot.recorded):
+            columns.append(Column(metric.key, f"{metric.brief or metric.label} ± 95%", "mean"))
+        elif metric.brief:
+            columns.append(Column(metric.key, metric.brief, "number"))
+            for row in (row for row in rows if row.get(metric.key)):
+                mean = row[metric.key].estimate
+                row[metric.key] = f"{mean:.1%}" if metric.rate else mean
+    return TableBlock(table.name, problem.title, columns, rows)
 
 
 def pooling(scores: Scores) -> str:
@@ -191,7 +204,7 @@ def by_parameter(problem: Problem, key: str) -> dict[str, Problem]:
 def styled(scores: Scores, entries: Sequence[Entry]) -> dict[Entry, Style]:
     """Styles go by the entries' own order, so that a change of rank does not swap them."""
     ordered = sorted(entries, key=lambda entry: entry.number)
-    found = styles(scores.folder, [(entry.name, entry.solver) for entry in ordered])
+    found = styles(scores.snapshot, [(entry.name, entry.solver) for entry in ordered])
     by_entry = dict(zip(ordered, found, strict=True))
     return {entry: by_entry[entry] for entry in entries}
 

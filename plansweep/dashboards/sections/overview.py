@@ -4,14 +4,14 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from plansweep.dashboards.blocks import Blocks, Column, Facts, Listing, Note, Table, counted
-from plansweep.dashboards.folder import tuples
-from plansweep.dashboards.scores import Scores
+from plansweep.dashboards.blocks import Blocks, Column, Facts, Listing, Note, TableBlock, counted
 from plansweep.dashboards.sections.leaderboards import names
-from plansweep.dashboards.selection import Entry
+from plansweep.errors import cause_of
 from plansweep.platform.store import OK
-from plansweep.sweeps.labels import CODE
-from plansweep.sweeps.status import cause_of
+from plansweep.sweeps.results.entries import Entry
+from plansweep.sweeps.results.labels import CODE
+from plansweep.sweeps.results.scores import Scores
+from plansweep.sweeps.results.snapshot import tuples
 
 _TRACEBACKS_SHOWN = 10
 _TRACEBACK_CHARACTERS = 6000
@@ -21,7 +21,7 @@ _CAUSE_CHARACTERS = 400
 def blocks(scores: Scores) -> Blocks:
     entries = scores.entries
     if not entries:
-        filtered = bool(scores.folder.cells)
+        filtered = bool(scores.snapshot.cells)
         yield Note(
             "No cell passes these filters." if filtered else "This folder holds no results yet."
         )
@@ -29,7 +29,7 @@ def blocks(scores: Scores) -> Blocks:
     expected, done = sum(e.expected for e in entries), sum(e.done for e in entries)
     failed, cells = sum(e.failed for e in entries), sum(len(e.cells) for e in entries)
     counts = {"Cells": cells, "Units expected": expected, "Finished": done, "Failed": failed}
-    counts["To do"] = left = expected - done - failed
+    counts["To do"] = left = sum(entry.to_do for entry in entries)
     yield Facts({name: f"{count:,}" for name, count in counts.items()}, large=True)
     if failed:
         yield from _failures(scores, failed)
@@ -44,7 +44,7 @@ def blocks(scores: Scores) -> Blocks:
     yield from _provenance(scores)
 
 
-def cells_table(entries: Sequence[Entry], title: str = "Cells") -> Table:
+def cells_table(entries: Sequence[Entry], title: str = "Cells") -> TableBlock:
     counts = {"expected": "Units", "finished": "Finished", "failed": "Failed", "to_do": "To do"}
     columns = [
         *(Column("problem", "Problem"), Column("solver", "Solver")),
@@ -60,7 +60,7 @@ def cells_table(entries: Sequence[Entry], title: str = "Cells") -> Table:
         for cell in entry.cells
     ]
     caption = "A unit is a seed of a cell, a shard of a search, or an exact solve."
-    return Table("cells", title, columns, rows, caption)
+    return TableBlock("cells", title, columns, rows, caption)
 
 
 def _failures(scores: Scores, failed: int) -> Blocks:
@@ -74,7 +74,7 @@ def _failures(scores: Scores, failed: int) -> Blocks:
     commonest = sorted(causes.items(), key=lambda item: -len(item[1]))
     yield Note(
         f"{counted(failed, 'unit')} failed, and no statistic here includes a failed unit. "
-        "The next run tries each again.",
+        + scores.retries,
         "failure",
     )
     columns = [
@@ -86,7 +86,7 @@ def _failures(scores: Scores, failed: int) -> Blocks:
         | {"first": found[0][0], "units": len(found)}
         for (status, cause), found in commonest
     ]
-    yield Table(
+    yield TableBlock(
         "failures",
         "Failures",
         columns,
@@ -110,7 +110,7 @@ def _shortened(text: str, most: int) -> str:
 def _provenance(scores: Scores) -> Blocks:
     sql = "select run_id, count(*) from units join members using (cell_id) group by all"
     stored = dict(tuples(scores.query(sql)))
-    runs = scores.folder.runs[::-1]
+    runs = scores.snapshot.runs[::-1]
     columns = [
         *(Column("started", "Started (UTC)"), Column("command", "Command", "code")),
         *(Column("host", "Host"), Column("cluster", "Cluster")),
@@ -122,7 +122,7 @@ def _provenance(scores: Scores) -> Blocks:
         for run in runs
     ]
     caption = "A command reproduces or resumes its run. Its units are those here that it stored."
-    yield Table("runs", "Runs", columns, rows, caption)
+    yield TableBlock("runs", "Runs", columns, rows, caption)
     setups = defaultdict(list)
     for run in rows:
         versions = json.loads(run["versions"]).items()

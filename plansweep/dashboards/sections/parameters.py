@@ -13,13 +13,15 @@ import numpy as np
 from plansweep.dashboards import charts
 from plansweep.dashboards.blocks import Blocks, Figure, Heading, Note, choose, sentences
 from plansweep.dashboards.charts import Levels, Spec
-from plansweep.dashboards.metrics import KINDS, Metric
-from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import leaderboards as boards
-from plansweep.dashboards.selection import Entry, natural
-from plansweep.dashboards.stats import Interval
 from plansweep.dashboards.theme import styles, tick
-from plansweep.sweeps.labels import CODE, label
+from plansweep.sweeps.declarations.kind import all_kinds
+from plansweep.sweeps.declarations.metrics import Metric
+from plansweep.sweeps.results.entries import Entry
+from plansweep.sweeps.results.filters import natural
+from plansweep.sweeps.results.labels import CODE, label
+from plansweep.sweeps.results.scores import Problem, Scores
+from plansweep.sweeps.results.stats import Interval
 
 _CELLS_LABELLED, _MOST_CELLS = 100, 40_000
 
@@ -39,8 +41,8 @@ def sweeps(scores: Scores) -> dict[str, list[Entry]]:
     """The entries of each problem's name, where something is swept among those with results."""
     families = defaultdict(list)
     for entry in scores.entries:
-        if entry.kind in KINDS:
-            families[f"{entry.problem} ({KINDS[entry.kind].title})"].append(entry)
+        if all_kinds()[entry.kind].has_trials:
+            families[f"{entry.problem} ({all_kinds()[entry.kind].title})"].append(entry)
     return {name: own for name, own in families.items() if swept([e for e in own if e.done])}
 
 
@@ -50,7 +52,7 @@ def blocks(scores: Scores) -> Blocks:
 
 
 def _family(scores: Scores, headed: bool, family: list[Entry]) -> Blocks:
-    entries, kind = [entry for entry in family if entry.done], KINDS[family[0].kind]
+    entries, kind = [entry for entry in family if entry.done], scores.metrics(family[0].kind)
     keys = {key: key for key in swept(entries)}
     pairs = {f"{x} × {y}": (x, y) for x, y in combinations(keys, 2) if _crossed(entries, x, y)}
 
@@ -61,7 +63,7 @@ def _family(scores: Scores, headed: bool, family: list[Entry]) -> Blocks:
     if headed:
         yield Heading(family[0].problem)
     yield from boards.caveats(family)
-    metrics = scores.recorded(entries, [*kind.compared, *kind.others])
+    metrics = scores.present(entries, [*kind.compared, *kind.others])
     yield from choose("metric", {metric.label: metric for metric in metrics}, of)
 
 
@@ -137,7 +139,7 @@ def against(
     positions, x_axis = _positions(key, sorted(map(str, texts - {None}), key=natural))
     across = np.array([*positions.values()] or [0.0])
     traces, heights = [], [height for _, height in levels]
-    for style, found in zip(styles(scores.folder, drawn), drawn.values(), strict=True):
+    for style, found in zip(styles(scores.snapshot, drawn), drawn.values(), strict=True):
         placed = {positions[entry.facets[key]]: entry for entry in found if key in entry.facets}
         if placed:
             x = np.array(sorted(placed))

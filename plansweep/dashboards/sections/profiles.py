@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plansweep.dashboards import charts, stats
+from plansweep.dashboards import charts
 from plansweep.dashboards.blocks import Blocks, Figure, sentences
-from plansweep.dashboards.metrics import KINDS, Metric
-from plansweep.dashboards.scores import Problem, Scores
 from plansweep.dashboards.sections import leaderboards as boards
-from plansweep.dashboards.selection import Entry
 from plansweep.dashboards.theme import styles
+from plansweep.sweeps.declarations.kind import all_kinds
+from plansweep.sweeps.declarations.metrics import Metric
+from plansweep.sweeps.results import stats
+from plansweep.sweeps.results.entries import Entry
+from plansweep.sweeps.results.scores import Problem, Scores
 
 _THRESHOLDS = 120
 _NEGLIGIBLE = 1e-4
@@ -22,17 +24,19 @@ _NEGLIGIBLE = 1e-4
 def profiles(scores: Scores, problems: Sequence[Problem]) -> Blocks:
     if len(problems) < 2:
         return
-    kind = KINDS[problems[0].kind]
-    chosen, absent = _on_shared_problems(scores, problems, kind.profiled)
-    tables = {solver: _by_seed(scores, own, kind.profiled) for solver, own in chosen.items()}
+    kind = all_kinds()[problems[0].kind]
+    if (metric := kind.metrics.profiled) is None:
+        return
+    chosen, absent = _on_shared_problems(scores, problems, metric)
+    tables = {solver: _by_seed(scores, own, metric) for solver, own in chosen.items()}
     absent += [name for (name, _), table in tables.items() if not np.isfinite(table).any()]
     if not (
         tables := {solver: table for solver, table in tables.items() if solver[0] not in absent}
     ):
         return
-    thresholds, x = _thresholds(np.concatenate([*tables.values()], axis=None), kind.profiled.label)
+    thresholds, x = _thresholds(np.concatenate([*tables.values()], axis=None), metric.label)
     traces = []
-    for style, table in zip(styles(scores.folder, tables), tables.values(), strict=True):
+    for style, table in zip(styles(scores.snapshot, tables), tables.values(), strict=True):
         traces += charts.band(
             style, thresholds, stats.profile(table, thresholds), "hv", **charts.marked(style)
         )
@@ -50,7 +54,7 @@ def profiles(scores: Scores, problems: Sequence[Problem]) -> Blocks:
         f"Not drawn: {boards.listed(absent)}." if absent else "",
     )
     title = f"{kind.title}: performance profiles across problems"
-    yield Figure(f"{kind.name}_profile", title, charts.figure(traces, x, y, 420), caption)
+    yield Figure(f"{kind.plural}_profile", title, charts.figure(traces, x, y, 420), caption)
 
 
 def _on_shared_problems(
@@ -90,6 +94,8 @@ def _thresholds(values: NDArray[Any], title: str) -> tuple[NDArray[Any], charts.
 
 def _by_seed(scores: Scores, entries: Sequence[Entry], metric: Metric) -> NDArray[Any]:
     """The metric by (seed, problem), on the seeds that all the entries finished."""
-    seeds = reduce(np.intersect1d, map(scores.seeds, entries))
-    columns = [scores.sample(e, metric)[scores.seeds(e).searchsorted(seeds)] for e in entries]
+    seeds = reduce(np.intersect1d, (scores.seeds(entry, metric) for entry in entries))
+    columns = [
+        scores.sample(e, metric)[scores.seeds(e, metric).searchsorted(seeds)] for e in entries
+    ]
     return np.column_stack(columns)

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from plansweep.problems.checks import Floats
 from plansweep.solvers.counters import COUNTERS
 from plansweep.solvers.kernels import Indices, kernel, method_caller, nanoseconds
+from plansweep.solvers.records import Recorder
+from plansweep.solvers.ssp.setup import LearnerSetup
 from plansweep.solvers.ssp.tables import Policy, SspTables, checked_policy
 from plansweep.solvers.stream import Stream, categorical, integer, uniform
 
@@ -132,28 +134,25 @@ class _Checked(NamedTuple):
 
     learner: Learner
     tables: SspTables
+    record: Recorder
 
     def plan(self) -> Policy:
         return checked_policy(self.tables, self.learner.plan())
 
     def learn(self, trajectory: Trajectory) -> None:
         self.learner.learn(trajectory)
+        self.record.end_episode()
 
 
 def run_episodes(
-    tables: SspTables,
-    learner: Learner,
-    explore_eps: float,
-    stream: Stream,
-    counters: Any,
-    count: int,
+    setup: LearnerSetup, learner: Learner, explore_eps: float, stream: Stream, count: int
 ) -> tuple[NDArray[Any], Policy]:
     """Returns one `EPISODE` for each, and the policies that they played, less repeats."""
-    episodes = np.empty(count, EPISODE)
+    tables, counters, episodes = setup.tables, setup.counters, np.empty(count, EPISODE)
     policies = np.empty((count, tables.n_states), np.int16)
     loop: Callable[..., int] = _run
     if not type(learner).__module__.startswith(__package__):
-        loop, learner = getattr(_run, "py_func", _run), _Checked(learner, tables)
+        loop, learner = getattr(_run, "py_func", _run), _Checked(learner, tables, setup.record)
     buffers = new_trajectory(tables.rules.horizon)
     logged = loop(tables, learner, explore_eps, stream, counters, buffers, episodes, policies)
     return episodes, policies[:logged]

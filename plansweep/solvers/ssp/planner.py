@@ -43,7 +43,8 @@ class DoraPlanner:
         self.model, self._evaluator = model, Evaluator(model)
         self._method = method or (Dora(beta=0.0) if known_costs else Dora())
         episodes = max(integer("train_episodes", train_episodes), _ASSUMED_EPISODES)
-        self._learner = self._method.start(new_setup(self._evaluator, episodes, seed))
+        self._setup = new_setup(self._evaluator, episodes, seed)
+        self._learner = self._method.start(self._setup)
         self._stream = new_stream(seed)
         self._policy: Policy | None = None
         self._values: Floats | None = None
@@ -92,7 +93,5 @@ class DoraPlanner:
         """Simulate episodes on the model, and learn from their costs."""
         tables, learner = self._evaluator.tables, self._learner
         for part in stretches(tables, integer("episodes", episodes, most=MAX_EPISODES)):
-            run_episodes(
-                tables, learner, self._method.explore_eps, self._stream, learner.counters, len(part)
-            )
+            run_episodes(self._setup, learner, self._method.explore_eps, self._stream, len(part))
             self._policy = None

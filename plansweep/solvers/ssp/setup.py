@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from plansweep.problems.ssp.model import SspModel
+from plansweep.solvers.records import Recorder
 from plansweep.solvers.ssp.oracle import Graph
 from plansweep.solvers.ssp.tables import SspTables
 from plansweep.solvers.stream import Stream
@@ -13,6 +14,7 @@ class LearnerSetup(NamedTuple):
 
     Attributes:
         stream: The learner's own random numbers, apart from the environment's.
+        record: `record(name, value)` keeps a metric of the learner's own for the current episode.
     """
 
     model: SspModel
@@ -22,3 +24,4 @@ class LearnerSetup(NamedTuple):
     seed: int
     counters: Any
     stream: Stream
+    record: Recorder

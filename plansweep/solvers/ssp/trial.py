@@ -11,6 +11,7 @@ from plansweep.problems.splitmix import MAX_SEED, words
 from plansweep.problems.ssp.model import SspModel
 from plansweep.solvers.counters import COUNTERS, OUTCOMES, new_counters, read_counters
 from plansweep.solvers.kernels import running_seconds
+from plansweep.solvers.records import Recorder
 from plansweep.solvers.ssp.episodes import run_episodes
 from plansweep.solvers.ssp.evaluation import Evaluator, PolicyOutcome
 from plansweep.solvers.ssp.method import MAX_EPISODES, LearningMethod
@@ -35,7 +36,8 @@ def new_setup(evaluator: Evaluator, episodes: int, seed: int) -> LearnerSetup:
     episodes = integer("episodes", episodes, least=1, most=MAX_EPISODES)
     seed = integer("seed", seed, most=MAX_SEED)
     shared = evaluator.model, evaluator.tables, evaluator.graph
-    return LearnerSetup(*shared, episodes, seed, new_counters(), new_stream(words(seed, 1)[0]))
+    stream = new_stream(words(seed, 1)[0])
+    return LearnerSetup(*shared, episodes, seed, new_counters(), stream, Recorder())
 
 
 def stretches(tables: SspTables, episodes: int) -> list[range]:
@@ -53,6 +55,7 @@ class LearnerTrial:
         final: That policy's exact cost and outcome rates.
         multiplier: The last price of a crash, for a learner with a crash budget.
         plan_seconds: Planning and learning.
+        record: What the learner gave to `setup.record`.
     """
 
     episodes: NDArray[Any]
@@ -63,6 +66,7 @@ class LearnerTrial:
     plan_seconds: float
     simulate_seconds: float
     evaluate_seconds: float
+    record: Recorder
 
     @property
     def regret(self) -> float:
@@ -85,7 +89,7 @@ def run_trial(
     setup, optimal_cost = new_setup(evaluator, episodes, seed), evaluator.facts["optimal_cost"]
     explore_eps = number("explore_eps", getattr(method, "explore_eps", 0.0), most=1)
     stream, learner = new_stream(seed), method.start(setup)
-    arguments = setup.tables, learner, explore_eps, stream, setup.counters
+    arguments = setup, learner, explore_eps, stream
 
     rows = np.empty(episodes, _EPISODE_ROW)
     plan_seconds = playing_seconds = 0.0
@@ -116,4 +120,5 @@ def run_trial(
         plan_seconds=plan_seconds,
         simulate_seconds=playing_seconds - plan_seconds,
         evaluate_seconds=running_seconds() - began - playing_seconds,
+        record=setup.record,
     )

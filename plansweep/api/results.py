@@ -1,0 +1,200 @@
+"""Read result folders as pandas tables."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plansweep.errors import InputError
+from plansweep.platform.store import OK, RUNS, Store, Table
+from plansweep.problems.checks import Floats
+from plansweep.sweeps.declarations.kind import all_kinds, all_tables, cell_tables, declared
+from plansweep.sweeps.declarations.tables import CELLS, DIGITS
+from plansweep.sweeps.results.history import History, parameters
+
+
+def load(*out: str | PathLike[str] | Sequence[str | PathLike[str]]) -> "Results":
+    """Read result folders, even while a run writes to them.
+
+    Args:
+        out: One folder or several, as paths or URIs. A unit that several hold counts once.
+
+    Returns:
+        Their tables, in which each cell's parameters and recorded metrics are columns.
+    """
+    folders = [f for each in out for f in ([each] if isinstance(each, str | PathLike) else each)]
+    if not folders:
+        raise InputError("load needs a result folder.")
+    return Results([Store.existing(folder) for folder in folders])
+
+
+class Results:
+    """The tables of a result folder, as attributes or by name: `results.trials`.
+
+    Tables of details, such as `episodes` and `steps`, can be large, and are read when first asked
+    for. They have the names, the seed and the parameters that vary.
+
+    Attributes:
+        path: The folder, or the first of several.
+    """
+
+    def __init__(self, stores: Sequence[Store]) -> None:
+        self.path: Path | str = stores[0].path
+        self._paths = [store.path for store in stores]
+        self._owners = {part.name: t for t in all_tables().values() for part in t.details}
+        # A run stores its cells first, so reading them last finds the cell of every row.
+        rows = {table: _read(stores, table) for table in cell_tables()}
+        problems = _read(stores, declared("problems"))
+        cells = pd.DataFrame(History(*stores).cells(), columns=[*CELLS.schema.names, "superseded"])
+        cells = cells.drop(columns=["units", "lineage"]).astype({"superseded": bool})
+        self._frames = {
+            table.name: _with_cells(_frame(rows[table], table), column, cells)
+            for table, column in cell_tables().items()
+        }
+        self._frames |= {
+            "problems": _latest_facts(problems.to_pandas(), self._frames["trials"]),
+            "cells": _with_cells(cells.sort_values("cell_id", ignore_index=True), "cell_id", cells),
+            "runs": _read(stores, RUNS).to_pandas().sort_values("started", ignore_index=True),
+        }
+        for kind in all_kinds().values():
+            for name, change in kind.on_load.items():
+                self._frames[name] = change(self._frames[name])
+        # Details are read from the folder that gave their row.
+        self._homes = {t: rows[t].select([t.details[0].key[0], _HOME]) for t in rows if t.details}
+
+    def __getitem__(self, table: str) -> pd.DataFrame:
+        if table not in all_tables():
+            raise KeyError(
+                f"There is no table {table!r}. The tables are {', '.join(all_tables())}."
+            )
+        if table not in self._frames:
+            self._frames[table] = self._details(declared(table))
+        return self._frames[table]
+
+    def __getattr__(self, table: str) -> pd.DataFrame:
+        if table not in all_tables():
+            raise AttributeError(f"Results has no table or attribute {table!r}.")
+        return self[table]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *all_tables()]
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(
+            f"{len(rows):,} {name}" for name, rows in self._frames.items() if len(rows)
+        )
+        return f"<Results in {', '.join(map(str, self._paths))}: {sizes or 'nothing'}>"
+
+    def beliefs(self, trial_id: str, episode: int = 0, *, config_dir: str | None = None) -> Floats:
+        """The belief in which each action of a POMDP episode was chosen, (steps, S).
+
+        Args:
+            trial_id: From the column of that name.
+            episode: Which of the trial's episodes, from 0.
+            config_dir: Where the problem is configured, if it is your own.
+        """
+        from plansweep.kinds.pomdps.beliefs import recover_beliefs
+
+        homes = self._homes[declared("trials")].filter(pc.field("trial_id") == trial_id)[_HOME]
+        store = Store.existing(self._paths[homes[0].as_py() if len(homes) else 0])
+        return recover_beliefs(store, trial_id, episode, config_dir)
+
+    def _details(self, table: Table) -> pd.DataFrame:
+        owner, link = self._owners[table.name], table.key[0]
+        homes, frame = self._homes[owner], self._frames[owner.name]
+        parts = []
+        for number, path in enumerate(self._paths):
+            ids = homes.filter(pc.field(_HOME) == number)[link].combine_chunks()
+            parts.append(Store.existing(path).read_details(owner, table, pc.field(link).isin(ids)))
+        rows = pa.concat_tables(parts)
+        owners = pc.index_in(rows[link], homes[link].combine_chunks()).to_numpy()
+        order = np.argsort(owners, kind="stable")
+        varying = [
+            name
+            for name, column in frame.items()
+            if "." in str(name) and column.dropna().astype(str).nunique() > 1
+        ]
+        wanted = ["problem", "solver", "seed", *varying, "superseded"]
+        names = frame[[name for name in wanted if name in frame]].take(owners[order])
+        found = pd.concat([rows.take(order).to_pandas(), names.reset_index(drop=True)], axis=1)
+        if table.name == "episodes" and len(records := self["records"]):
+            wide = records.pivot(index=["trial_id", "time"], columns="name", values="value")
+            places = pd.MultiIndex.from_frame(found[["trial_id", "episode"]])
+            _add_columns(found, {str(n): c.to_numpy() for n, c in wide.reindex(places).items()})
+        return found
+
+
+# Which of the folders a row came from.
+_HOME = "_home"
+
+
+def _read(stores: Sequence[Store], table: Table) -> pa.Table:
+    """Each key once: a success before a failure, and otherwise from the first folder."""
+    parts = [store.read(table) for store in stores]
+    if table.details:
+        parts = [p.append_column(_HOME, [np.full(len(p), home)]) for home, p in enumerate(parts)]
+    if len(parts) == 1:
+        return parts[0]
+    rows = pa.concat_tables(parts)
+    keys = rows.select(table.key).to_pandas()
+    keys["failed"] = "status" in rows.column_names and pc.not_equal(rows["status"], OK).to_numpy()
+    ordered = keys.sort_values([*table.key, "failed"], kind="stable")
+    return rows.take(ordered.drop_duplicates(list(table.key)).index.to_numpy())
+
+
+def _frame(rows: pa.Table, table: Table) -> pd.DataFrame:
+    """Recorded metrics become columns, and integers past 2⁶³ become whole."""
+    digits = [name for name in table.schema.names if name.endswith(DIGITS)]
+    hidden = {_HOME, "recorded", "lower_is_better", *digits}
+    frame = rows.select([name for name in rows.column_names if name not in hidden]).to_pandas()
+    for name in digits:
+        stored = rows[name.removesuffix(DIGITS)].to_pylist()
+        whole = [int(t) if t else n for t, n in zip(rows[name].to_pylist(), stored, strict=True)]
+        if whole != stored:
+            frame[name.removesuffix(DIGITS)] = pd.Series(whole, dtype=object)
+    if "recorded" in rows.column_names:
+        recorded = rows["recorded"].combine_chunks()
+        names = recorded.keys.unique().to_pylist()
+        found = {name: pc.map_lookup(recorded, name, "first") for name in names}
+        _add_columns(frame, {n: c.to_numpy(zero_copy_only=False) for n, c in found.items()})
+    return frame
+
+
+def _add_columns(frame: pd.DataFrame, columns: dict[str, Any]) -> None:
+    """A metric that has the name of a column of another kind's fills that column's gaps."""
+    for name, values in columns.items():
+        own = pd.Series(values, index=frame.index)
+        frame[name] = own.where(own.notna(), frame[name]) if name in frame else own
+
+
+def _with_cells(rows: pd.DataFrame, key: str, cells: pd.DataFrame) -> pd.DataFrame:
+    """Add each row's parameters, and whether its cell is superseded."""
+    cells = cells[cells["cell_id"].isin(rows[key].unique())]
+    settings = [parameters(config) for config in cells["config"]]
+    names = dict.fromkeys(name for values in settings for name in values if name not in rows)
+    columns = {name: _column([values.get(name) for values in settings]) for name in names}
+    by_cell = pd.DataFrame(columns, index=range(len(cells))).set_index(cells["cell_id"])
+    rows = rows.assign(superseded=rows[key].isin(cells["cell_id"][cells["superseded"]]))
+    return pd.concat([rows, by_cell.reindex(rows[key]).set_index(rows.index)], axis=1)
+
+
+def _column(values: list[Any]) -> pd.Series:
+    """Whole numbers stay whole beside cells that lack the parameter."""
+    gappy = {type(value) for value in values} == {int, type(None)}
+    return pd.Series(values, dtype="Int64" if gappy else None)
+
+
+def _latest_facts(problems: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
+    """One row for each model. Where versions of the code disagree, current trials' facts win."""
+    key = ["problem_id", "facts_version"]
+    current = pd.MultiIndex.from_frame(trials.loc[~trials["superseded"], key].fillna(""))
+    problems["superseded"] = ~pd.MultiIndex.from_frame(problems[key].fillna("")).isin(current)
+    if problems["problem_id"].is_unique:
+        return problems
+    ordered = problems.sort_values("superseded", kind="stable")
+    return ordered.groupby("problem_id", as_index=False).first()

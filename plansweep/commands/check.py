@@ -1,0 +1,117 @@
+"""`plansweep check`: test that a solver or a problem of one's own can be trusted in a sweep."""
+
+import dataclasses
+import multiprocessing
+from argparse import Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plansweep.digest import digest
+from plansweep.platform.store import OK, Row, storable
+from plansweep.platform.worker import Worker
+from plansweep.sweeps.config.composing import Config
+from plansweep.sweeps.config.launch import with_configs
+from plansweep.sweeps.identity.sources import forget_problems
+from plansweep.sweeps.results.labels import described, label
+from plansweep.sweeps.running.job import SweepJob
+from plansweep.sweeps.running.plan import Planner, make_plan
+from plansweep.sweeps.running.repeats import differences, listed
+from plansweep.sweeps.terminal import say
+
+# Positions among a cell's units, for each of three fresh processes.
+_ORDERS = ((0, 0), (0, 0), (1, 0))
+
+
+class _Visit(NamedTuple):
+    """The rows of one cell's units in one process, and the parts of its problem that changed."""
+
+    rows: list[Row]
+    changed: list[str]
+
+
+def main(options: Namespace) -> bool:
+    try:
+        return with_configs(options, check)
+    finally:
+        forget_problems()
+
+
+def check(configs: list[Config]) -> bool:
+    """Report on each cell. Nothing is stored."""
+    jobs = make_plan(configs).jobs
+    context = multiprocessing.get_context("spawn")
+    try:
+        with ProcessPoolExecutor(len(_ORDERS), context, max_tasks_per_child=1) as pool:
+            visits = list(pool.map(_visit, [configs] * len(_ORDERS), _ORDERS))
+    except BrokenExecutor:
+        say("FAILED: the process that ran these cells died, as it does on a fault in native code.")
+        return False
+    sound = True
+    labels = {cell.id: label(cell.varying) for cell in described(job.cell_row() for job in jobs)}
+    for job, *own in zip(jobs, *visits, strict=True):
+        faults = list(_faults(job, *own))
+        name = " ".join(f"{job.cell.solver} {job.cell.problem} {labels.get(job.id, '')}".split())
+        say(f"{name}: {'FAILED' if faults else 'passed'}")
+        for fault in faults:
+            say(f"  {fault}")
+        sound = sound and not faults
+    return sound
+
+
+def _visit(configs: list[Config], order: Sequence[int]) -> list[_Visit]:
+    visits = []
+    for job in Planner().jobs(configs):
+        # A trial can take any seed, so a cell of one seed still has another to run first.
+        units = [*job.units[:2], job.units[0] + (job.table.key[1] == "seed")]
+        worker, problem = Worker(), job.source.problem()
+        before = dict(_contents(problem, "model"))
+        rows = [worker.run([(job, [units[position]])])[0].rows[0] for position in order]
+        rows = storable(job.table, rows)
+        after = dict(_contents(problem, "model"))
+        visits.append(_Visit(rows, [name for name in before if before[name] != after.get(name)]))
+    return visits
+
+
+def _contents(value: Any, name: str) -> Iterator[tuple[str, str]]:
+    """A hash of each array and plain value in a model, by its name."""
+    if isinstance(value, np.ndarray):
+        yield name, digest(value)
+    elif hasattr(value, "indptr"):
+        yield name, digest(value.data, value.indices, value.indptr)
+    elif dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            yield from _contents(getattr(value, field.name), f"{name}.{field.name}")
+    elif isinstance(value, Mapping | Sequence | int | float):
+        yield name, digest(repr(value))
+
+
+def _faults(job: SweepJob, first: _Visit, twin: _Visit, after_another: _Visit) -> Iterator[str]:
+    rows = [row for visit in (first, twin, after_another) for row in visit.rows]
+    if failed := next((row for row in rows if row["status"] != OK), None):
+        yield "It raises an error:\n" + "\n".join(f"    {x}" for x in failed["error"].splitlines())
+        if "read-only" in failed["error"]:
+            yield "Trials share the model, so its arrays are read-only. Work on a copy."
+        return
+    if first.changed:
+        yield f"It changes {listed(first.changed)}, which other trials share. Work on a copy."
+    if not job.repeatable:
+        return
+    if differing := differences(job.table, first.rows[0], twin.rows[0]):
+        yield (
+            f"The same seed gives two results ({listed(differing)} differ). Draw every random "
+            "number from setup.stream or from a seed, and do not depend on the clock or on the "
+            "order of a set."
+        )
+        return
+    again, second = (
+        differences(job.table, first.rows[0], v.rows[1]) for v in (first, after_another)
+    )
+    if differing := again or second:
+        yield (
+            f"State leaks between trials: a seed gives another result after an earlier trial "
+            f"({listed(differing)} differ). Look for a global or class variable, a default "
+            "argument that is changed, or a random generator that is seeded only once."
+        )

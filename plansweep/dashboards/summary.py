@@ -1,0 +1,73 @@
+"""Blocks in the terminal: the closing summary of a run, and `plansweep status`."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from plansweep.dashboards.blocks import Block, Facts, Note, TableBlock, counted
+from plansweep.dashboards.exports import as_text, is_text
+from plansweep.errors import cause_of
+from plansweep.platform.store import OK
+from plansweep.sweeps.declarations.kind import all_kinds
+from plansweep.sweeps.results.labels import StoredCell, label
+from plansweep.sweeps.results.scores import Scores
+from plansweep.sweeps.results.snapshot import tuples
+from plansweep.sweeps.terminal import say, show_table
+
+_CAUSES_SHOWN = 5
+
+
+def show_blocks(blocks: Iterable[Block]) -> None:
+    """Print tables, notes and facts. A terminal has no room for the other blocks."""
+    for block in blocks:
+        if isinstance(block, TableBlock):
+            columns, lines = as_text(block, block.rows)
+            headings = [">" * (not is_text(column)) + column.heading for column in columns]
+            show_table(block.title, headings, lines)
+        elif isinstance(block, Facts):
+            say("\n".join(f"{name:<12} {text}" for name, text in block.lines.items()))
+        elif isinstance(block, Note):
+            say(f"{block.text}\n")
+
+
+def show_cells(cells: Sequence[StoredCell], *, failures: bool = True) -> None:
+    """Each cell's units: how many are asked for, stored and to do, and how many of those failed."""
+    headings = ["problem", "solver", "parameters", ">units", ">stored", ">to do", ">failed"]
+    rows = []
+    for cell in cells:
+        counts = len(cell.units), cell.done, len(cell.units) - cell.done, cell.failed
+        names = cell.problem, cell.solver, label(cell.varying)
+        rows.append([*names, *(f"{count:,}" for count in counts[: 3 + failures])])
+    show_table(f"Cells: {len(cells):,}", headings[: 6 + failures], rows)
+
+
+def show_results(scores: Scores) -> None:
+    """The summary of each kind of job, the failures, and what was left out."""
+    begun = {problem.kind for problem in scores.problems}
+    for kind in all_kinds().values():
+        if kind.name in begun:
+            show_blocks(kind.view.summary(scores))
+    if any(entry.failed for entry in scores.entries):
+        _show_failures(scores)
+    show_left_out(scores)
+
+
+def show_left_out(scores: Scores) -> None:
+    if count := scores.snapshot.left_out:
+        command = shlex.join(["plansweep", "status", str(scores.snapshot.store.path)])
+        say(
+            f"Left out: {counted(count, 'older row')}, superseded by a change of code, model or "
+            f"input. To see them: {command} superseded=any"
+        )
+
+
+def _show_failures(scores: Scores) -> None:
+    sql = """select cell_id, noun, unit, coalesce(error, '') from units join members using (cell_id)
+             where status != $1 order by all"""
+    causes = defaultdict(list)
+    for cell_id, noun, unit, error in tuples(scores.query(sql, OK)):
+        causes[cause_of(error)].append(f"{cell_id}, {noun} {unit}")
+    for cause, places in list(causes.items())[:_CAUSES_SHOWN]:
+        say(f"{len(places):,} failed (first: {places[0]}): {cause}")
+    total = sum(map(len, causes.values()))
+    say(f"Failed units: {total:,}. Their tracebacks are in the `error` column. {scores.retries}")

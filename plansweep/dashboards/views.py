@@ -1,0 +1,79 @@
+"""How a kind of job is shown. Its `view.py` names a subclass of one of these as its `VIEW`."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+from plansweep.dashboards.blocks import Block, Blocks, TableBlock
+from plansweep.dashboards.sections import comparisons, recorded
+from plansweep.dashboards.sections import leaderboards as boards
+from plansweep.dashboards.theme import Style
+from plansweep.platform.store import Row
+from plansweep.sweeps.declarations.kind import Kind
+from plansweep.sweeps.results.examples import Examples
+from plansweep.sweeps.results.scores import Problem, Scores
+
+
+class View:
+    """Blocks for the terminal and the page. It is asked only if the kind has stored units."""
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+
+    def summary(self, scores: Scores) -> Iterable[Block]:
+        """What `run` and `status` print: by default, the exported tables."""
+        return (build() for build in self.tables(scores).values())
+
+    def section(self, scores: Scores) -> Iterable[Block]:
+        """Its section of the report and the dashboard: by default, the summary."""
+        return self.summary(scores)
+
+    def tables(self, scores: Scores) -> Mapping[str, Callable[[], TableBlock]]:
+        """How to build each table that covers all problems, by the name of its files."""
+        return {}
+
+
+class TrialsView(View):
+    """A leaderboard for each problem, with what a subclass adds to it.
+
+    Attributes:
+        by_episode: The columns of `episodes` that are drawn of one trial, with their labels.
+    """
+
+    by_episode: Mapping[str, str] = {"cost": "Cost paid"}
+
+    def notes(self, scores: Scores, problem: Problem) -> Iterable[Block]:
+        """What stands under a problem's leaderboard, in the terminal and on the page."""
+        return ()
+
+    def figures(self, scores: Scores, problem: Problem) -> Iterable[Block]:
+        """What else the page shows of a problem that has a finished trial."""
+        return ()
+
+    def trial(self, examples: Examples, trial: Row, style: Style) -> Iterable[Block]:
+        """What the dashboard shows of one finished trial."""
+        return ()
+
+    def summary(self, scores: Scores) -> Blocks:
+        for problem in scores.problems_of(self.kind.name):
+            yield boards.brief_leaderboard(scores, problem)
+            yield from self.notes(scores, problem)
+
+    def section(self, scores: Scores) -> Blocks:
+        return boards.each_problem(scores.problems_of(self.kind.name), partial(self._page, scores))
+
+    def _page(self, scores: Scores, problem: Problem) -> Blocks:
+        yield boards.leaderboard(scores, [problem])
+        yield from self.notes(scores, problem)
+        if any(entry.done for entry in problem.entries):
+            yield from self.figures(scores, problem)
+            yield from recorded.figures(scores, problem)
+
+    def tables(self, scores: Scores) -> dict[str, Callable[[], TableBlock]]:
+        problems, name = scores.problems_of(self.kind.name), self.kind.plural
+        tables: dict[str, Callable[[], TableBlock]] = {
+            name: partial(boards.leaderboard, scores, problems, whole=True),
+            f"{name}_estimates": partial(comparisons.estimates, scores, problems),
+        }
+        if any(sum(bool(entry.done) for entry in problem.entries) > 1 for problem in problems):
+            tables[f"{name}_paired"] = partial(comparisons.differences, scores, problems)
+        return tables

@@ -1,0 +1,67 @@
+"""Seeded episodes of learners on shortest paths, scored by their exact regret."""
+
+import pyarrow as pa
+
+from plansweep.sweeps.declarations import metrics as m
+from plansweep.sweeps.declarations.kind import Kind
+from plansweep.sweeps.declarations.metrics import Metric, Metrics
+from plansweep.sweeps.declarations.tables import BOOL, FLOAT, INT, Additions, columns
+
+REGRET = Metric("regret", "Cumulative regret", "nullif(regret, 'NaN')", brief="regret")
+GAP = Metric("gap", "Last policy's excess cost", "gap")
+EDGE_SCANS = m.per_episode("edge_scans", "Edge scans")
+MODEL_STEPS = m.per_episode("model_steps", "Model steps")
+BACKUPS = Metric(
+    "other_work_per_episode",
+    "Other work per episode",
+    "greatest(work - edge_scans - model_steps, 0) / episodes",
+)
+KINDS_OF_WORK = (
+    EDGE_SCANS,
+    MODEL_STEPS,
+    BACKUPS,
+    m.per_episode("oracle_calls", "Oracle calls"),
+    m.per_episode("sweeps", "Sweeps"),
+)
+OVER_OPTIMUM = Metric(
+    "excess_over_optimum",
+    "Expected cost above the optimum, as a share of it",
+    "nullif(regret, 'NaN') / episodes / nullif(optimal_cost, 0)",
+)
+# A fact of the trial's problem, which differs between seeds where each seed has its own.
+OPTIMAL_SUCCESS = Metric("optimal_success", "Optimal policy's success rate", "facts.success_rate")
+
+_POLICY = pa.list_(pa.int16())
+_TRIALS = [
+    *columns(FLOAT, "regret optimal_cost final_cost gap success_rate crash_rate timeout_rate"),
+    *columns(FLOAT, "multiplier evaluate_seconds"),
+    ("final_policy", _POLICY),
+]
+_PROBLEMS = [
+    *columns(INT, "slots edges"),
+    *columns(FLOAT, "optimal_cost optimal_policy_cost crash_rate timeout_rate min_reduced_cost"),
+    ("dijkstra_exact", BOOL),
+    *columns(FLOAT, "causality_margin causal_share"),
+    ("optimal_values", pa.list_(FLOAT)),
+    ("optimal_policy", _POLICY),
+]
+
+KIND = Kind(
+    __name__,
+    name="learner",
+    title="Learners",
+    order=10,
+    tables=(
+        Additions("trials", _TRIALS),
+        Additions("episodes", columns(FLOAT, "policy_cost regret")),
+        Additions("problems", _PROBLEMS),
+    ),
+    settings={"episodes": 500, "exact_regret": True},
+    metrics=Metrics(
+        compared=(REGRET, m.COST, GAP, m.SUCCESS),
+        listed=(REGRET, m.COST, m.SUCCESS, m.WORK),
+        others=(m.CRASH, m.TIMEOUT, m.WORK, m.STEPS, m.PLAN_SECONDS, *KINDS_OF_WORK),
+        profiled=OVER_OPTIMUM,
+        facts=(OPTIMAL_SUCCESS,),
+    ),
+)

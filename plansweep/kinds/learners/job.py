@@ -1,0 +1,87 @@
+"""Seeded episodes of a learner as a job, with one trial as a unit."""
+
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from plansweep.errors import InputError
+from plansweep.kinds.trials import TrialsJob
+from plansweep.platform.store import Row
+from plansweep.problems.checks import flag
+from plansweep.problems.layout import layout_columns
+from plansweep.problems.mdp import FiniteMdp, ssp_from_mdp
+from plansweep.problems.ssp import PerSeed, SspModel
+from plansweep.solvers.ssp.method import LearningMethod
+from plansweep.sweeps.identity.cells import Cell
+from plansweep.sweeps.identity.sources import Source
+
+if TYPE_CHECKING:
+    from plansweep.solvers.ssp import Evaluator
+
+
+class LearnerJob(TrialsJob):
+    needs = "a shortest path, such as warehouse or ssp_table, or an MDP with goals"
+
+    def __init__(
+        self, cell: Cell, source: Source, solver: LearningMethod, config: dict[str, Any]
+    ) -> None:
+        super().__init__(cell, source, solver, config)
+        flag("exact_regret", cell.settings["exact_regret"])
+        problem = source.problem()
+        self._per_seed = isinstance(problem, PerSeed)
+        if isinstance(problem, FiniteMdp):
+            try:
+                source.derived(ssp_from_mdp)
+            except InputError as error:
+                raise InputError(f"{cell.solver} does not fit {cell.problem}: {error}") from None
+            if problem.gamma < 1:
+                warnings.warn(f"The learners ignore the discount of {cell.problem}.", stacklevel=1)
+
+    @staticmethod
+    def takes_problem(problem: object) -> bool:
+        return isinstance(problem, SspModel | PerSeed | FiniteMdp)
+
+    @staticmethod
+    def takes_solver(solver: object) -> bool:
+        return isinstance(solver, LearningMethod)
+
+    def problem_id(self, seed: int) -> str:
+        return f"{self.cell.problem_id}-{seed}" if self._per_seed else self.cell.problem_id
+
+    def prepare(self) -> Callable[[int], Row]:
+        from plansweep.solvers.ssp import run_trial
+
+        def run(seed: int) -> Row:
+            evaluator = self.source.derived(_evaluator, seed if self._per_seed else None)
+            trial = run_trial(evaluator, self.fresh_solver(), seed=seed, **self.cell.settings)
+            facts, episodes, final = evaluator.facts, trial.episodes, trial.final
+            facts = facts | layout_columns(evaluator.model.layout)
+            return self.row(seed, episodes, record=trial.record, facts=facts) | {
+                "regret": trial.regret,
+                **trial.counters,
+                "final_policy": trial.final_policy,
+                "final_cost": final.cost,
+                "gap": max(final.cost - facts["optimal_cost"], 0.0),
+                "success_rate": final.success_rate,
+                "crash_rate": final.crash_rate,
+                "timeout_rate": final.timeout_rate,
+                "multiplier": trial.multiplier,
+                "optimal_cost": facts["optimal_cost"],
+                "plan_seconds": trial.plan_seconds,
+                "simulate_seconds": trial.simulate_seconds,
+                "evaluate_seconds": trial.evaluate_seconds,
+                "seconds": trial.plan_seconds + trial.simulate_seconds + trial.evaluate_seconds,
+            }
+
+        return run
+
+
+def _evaluator(problem: Any, seed: int | None) -> "Evaluator":
+    from plansweep.solvers.ssp import Evaluator
+
+    if isinstance(problem, FiniteMdp):
+        return Evaluator(ssp_from_mdp(problem))
+    return Evaluator(problem if seed is None else problem.model_for(seed))
+
+
+JOB = LearnerJob

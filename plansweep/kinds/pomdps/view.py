@@ -1,0 +1,127 @@
+"""POMDP planners on one problem: return and success against simulations, and their beliefs."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import pyarrow.compute as pc
+
+from plansweep.dashboards import charts
+from plansweep.dashboards.blocks import Blocks, Column, Figure, Note, TableBlock, choose, sentences
+from plansweep.dashboards.maps import Grid, has_map
+from plansweep.dashboards.sections import leaderboards as boards
+from plansweep.dashboards.sections.parameters import against_or_by_solver
+from plansweep.dashboards.sections.trial import each_episode
+from plansweep.dashboards.theme import Style
+from plansweep.dashboards.views import TrialsView
+from plansweep.errors import InputError
+from plansweep.kinds.pomdps import LOWER_BOUND, RETURN, UPPER_BOUND
+from plansweep.platform.store import Row
+from plansweep.sweeps.declarations import metrics as m
+from plansweep.sweeps.results.examples import Examples
+from plansweep.sweeps.results.scores import Problem, Scores
+from plansweep.sweeps.results.snapshot import Reduction
+
+_SIMULATIONS = "solver.sims"
+_ENTROPY = "Entropy of the belief, nats"
+_CURVES = Reduction(
+    "steps",
+    ("step", "entropy"),
+    """select cell_id, seed, step as time, avg(entropy) as entropy
+       from details join finished using (trial_id) group by all""",
+)
+
+
+class PomdpView(TrialsView):
+    by_episode: Mapping[str, str] = {"discounted_return": "Discounted return"}
+
+    def notes(self, scores: Scores, problem: Problem) -> Blocks:
+        if bounds := _bounds(scores, problem):
+            (_, upper), (_, lower) = bounds
+            yield Note(
+                f"The best discounted return lies between {lower:,.4g} (the best fixed action) "
+                f"and {upper:,.4g} (the fast informed bound)."
+            )
+
+    def figures(self, scores: Scores, problem: Problem) -> Blocks:
+        for metric in scores.present(problem.entries, [RETURN, m.SUCCESS]):
+            name, levels = (
+                ("return", _bounds(scores, problem)) if metric == RETURN else ("success", [])
+            )
+            yield against_or_by_solver(scores, problem, _SIMULATIONS, metric, name, levels)
+        budgets = boards.by_parameter(problem, _SIMULATIONS)
+        yield from choose("simulations", budgets, partial(_entropy, scores))
+        yield from boards.each_example(scores, problem, partial(beliefs, episode=0), slow=True)
+
+    def trial(self, examples: Examples, trial: Row, style: Style) -> Blocks:
+        return each_episode(trial, partial(_steps, examples, trial, style))
+
+
+def _bounds(scores: Scores, problem: Problem) -> list[tuple[str, float]]:
+    """The upper and the lower bound for the episodes that were played, if those are stored."""
+    bounded = [entry for entry in problem.entries if scores.estimate(entry, UPPER_BOUND)]
+    return [(b.label, scores.mean(e, b)) for e in bounded[:1] for b in (UPPER_BOUND, LOWER_BOUND)]
+
+
+def _entropy(scores: Scores, problem: Problem) -> Blocks:
+    drawn, left_out = boards.best_of(scores, problem, boards.MOST_LINES)
+    curves = scores.curves(list(drawn), _CURVES, "entropy")
+    top = max((curve.value.estimate.max() for curve in curves.values()), default=0) or 1
+    # The last few episodes to end can have a band that dwarfs all else.
+    y = charts.axis(_ENTROPY, range=[-0.03 * top, 1.1 * top])
+    spec = charts.figure(boards.bands(curves, drawn), boards.time_axis("Step", curves), y)
+    caption = "Means over the seeds with an episode still running, within Student's 95% interval."
+    caption = sentences(caption, boards.one_seed(scores, drawn), left_out)
+    yield Figure("entropy", "Entropy over time", spec, caption)
+
+
+def beliefs(examples: Examples, trial: Row, style: Style, episode: int) -> Blocks:
+    """One episode's beliefs: on the map, if the problem has one, and their entropy."""
+    problem = examples.problem(trial)
+    steps = examples.details("steps", trial["trial_id"]).filter(pc.field("episode") == episode)
+    if not len(steps):
+        return
+    which = f"Seed {trial['seed']}, episode {episode}, of {style.name}."
+    height = charts.HEIGHT
+    if has_map(problem):
+        try:
+            recovered = _recovered(examples, trial["trial_id"], episode)
+        except InputError as error:
+            yield Note(f"The belief cannot be drawn. {error}", "warning")
+        else:
+            spec, caveats = Grid(problem).beliefs(recovered, steps["state"].to_pylist())
+            height = spec["layout"]["height"]
+            yield Figure("belief", "The belief before each action", spec, sentences(which, caveats))
+    kept, thinning = charts.thinned(len(steps), "step")
+    time, entropy = steps["step"].to_numpy()[kept], charts.exact(steps["entropy"].to_numpy()[kept])
+    x, y = charts.whole_axis("Step", time), charts.axis(_ENTROPY, rangemode="tozero")
+    spec = charts.figure([charts.points(style, time, entropy, showlegend=False)], x, y, height)
+    yield Figure("episode_entropy", "Entropy in one episode", spec, sentences(which, thinning))
+
+
+def _recovered(examples: Examples, trial_id: str, episode: int) -> Any:
+    from plansweep.kinds.pomdps.beliefs import recover_beliefs
+
+    if (key := ("beliefs", trial_id, episode)) not in examples.kept:
+        examples.kept[key] = recover_beliefs(examples.store, trial_id, episode, examples.config_dir)
+    return examples.kept[key]
+
+
+def _steps(examples: Examples, trial: Row, style: Style, episode: int) -> Blocks:
+    steps = examples.details("steps", trial["trial_id"]).filter(pc.field("episode") == episode)
+    yield from beliefs(examples, trial, style, episode)
+    problem, named = examples.problem(trial), ("state", "action", "observation")
+    rows = steps.drop_columns("belief").to_pylist()
+    for key in named:
+        names = problem[f"{key}_names"]
+        for row in rows:
+            # An action that ended the episode was followed by no observation.
+            row[key] = (
+                None if row[key] in (None, -1) else str(names[row[key]] if names else row[key])
+            )
+    columns = [Column("step", "Step", "number"), *(Column(key, key.capitalize()) for key in named)]
+    columns += [Column(key, key.capitalize(), "number") for key in ("reward", "entropy", "support")]
+    yield TableBlock("steps", "Steps", columns, rows)
+
+
+VIEW = PomdpView

@@ -1,0 +1,175 @@
+"""Exact solves: what each method cost, and the values and policy that it found."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from plansweep.dashboards import charts
+from plansweep.dashboards.blocks import (
+    ROWS_SHOWN,
+    Blocks,
+    Column,
+    Figure,
+    Note,
+    TableBlock,
+    choose,
+    sentences,
+)
+from plansweep.dashboards.maps import Grid, has_map
+from plansweep.dashboards.sections import leaderboards as boards
+from plansweep.dashboards.theme import Style, tick
+from plansweep.dashboards.views import View
+from plansweep.platform.store import Row
+from plansweep.sweeps.results.entries import Entry
+from plansweep.sweeps.results.scores import Problem, Scores
+
+# The most states, and steps, in a heat map.
+_MOST_ACROSS = 80
+_NAMES_ON_AXIS = 20
+
+
+_STATES_PRINTED = 20
+
+
+class SolveView(View):
+    def _solved(self, scores: Scores) -> list[Problem]:
+        return [p for p in scores.problems_of(self.kind.name) if any(e.done for e in p.entries)]
+
+    def summary(self, scores: Scores) -> Blocks:
+        if not (problems := self._solved(scores)):
+            return
+        table = solutions(scores, problems, whole=True)
+        wanted = ["problem", "solver", "start_value", "error_bound", "iterations", "seconds"]
+        if unconverged := not all(row["converged"] for row in table.rows):
+            wanted.append("converged")
+        yield replace(table, columns=[column for column in table.columns if column.key in wanted])
+        if unconverged:
+            yield Note(
+                "Not converged: solver.max_iterations ran out, or rounding exceeds solver.epsilon."
+            )
+        if len(scores.entries) == 1 and table.rows[0]["states"] <= _STATES_PRINTED:
+            row = _whole_row(scores, problems[0].entries[0])
+            first = " at the first step" * (row["horizon"] is not None)
+            yield replace(_listed(row), title=f"Policy{first}")
+
+    def section(self, scores: Scores) -> Blocks:
+        return boards.each_problem(self._solved(scores), partial(_problem, scores))
+
+    def tables(self, scores: Scores) -> dict[str, Callable[[], TableBlock]]:
+        return {"solutions": partial(solutions, scores, self._solved(scores), whole=True)}
+
+
+def _whole_row(scores: Scores, entry: Entry) -> Row:
+    return scores.snapshot.row("solutions", entry.cells[0].id)
+
+
+def solutions(scores: Scores, problems: Sequence[Problem], whole: bool = False) -> TableBlock:
+    solved = {
+        row["solution_id"]: row for row in scores.snapshot.query("from solutions").to_pylist()
+    }
+    entries = [entry for problem in problems for entry in problem.entries if entry.done]
+    columns = [
+        *boards.name_columns(whole),
+        *(Column("states", "States", "number"), Column("gamma", "Discount", "precise")),
+        *(Column("horizon", "Horizon", "number"), Column("start_value", "Start value", "precise")),
+        *(Column("error_bound", "Error bound", "number"), Column("converged", "Converged")),
+        *(Column("iterations", "Iterations", "number"), Column("seconds", "Seconds", "number")),
+    ]
+    rows = [solved[entry.cells[0].id] | boards.names(entry) for entry in entries]
+    caption = "No value is further than the error bound from the optimal one."
+    return TableBlock("solutions", "Solutions", columns, rows, caption)
+
+
+def _problem(scores: Scores, problem: Problem) -> Blocks:
+    table, solved = solutions(scores, [problem]), [e for e in problem.entries if e.done]
+    if not all(row["converged"] for row in table.rows):
+        yield Note("Some of these did not converge. Their error bounds still hold.", "warning")
+    yield table
+    drawn = boards.styled(scores, solved[: boards.MOST_ROWS])
+    if len(solved) > 1:
+        left_out = boards.left_out(len(drawn), len(solved), "first")
+        for key, title, meaning in [
+            ("seconds", "Seconds", "One solve each, without compiling."),
+            (
+                "iterations",
+                "Iterations",
+                "An iteration of one method is not the work of another's.",
+            ),
+        ]:
+            rows = {style: row[key] for style, row in zip(drawn.values(), table.rows, strict=False)}
+            yield Figure(
+                key,
+                f"{title} by method",
+                charts.bars(rows, charts.axis(title)),
+                sentences(meaning, left_out),
+            )
+    yield from choose("solver", {entry.name: entry for entry in solved}, partial(_solution, scores))
+
+
+def _solution(scores: Scores, entry: Entry) -> Blocks:
+    row = _whole_row(scores, entry)
+    states, finite = row["states"], row["horizon"] is not None
+    values, policy = row["values"][:states], row["policy"][:states]
+    title = f"{entry.name}, at the first step" if finite else entry.name
+    if has_map(row):
+        grid = Grid(row)
+        caption = sentences("The lowest 5% of values share one colour.", grid.caveat)
+        yield Figure("values", f"Values of {title}", grid.values(values), caption)
+        yield Figure("policy", f"Policy of {title}", grid.policy(policy, policy), grid.caveat)
+    else:
+        yield from _by_state(row, title, boards.styled(scores, [entry])[entry])
+    if finite:
+        yield from _by_step(row)
+    yield _listed(row)
+
+
+def _listed(row: Row) -> TableBlock:
+    states = range(min(row["states"], ROWS_SHOWN))
+    names, actions = row["state_names"] or states, row["action_names"] or range(row["actions"])
+    rows = [
+        {"state": str(names[state]), "action": str(actions[action]), "value": float(value)}
+        for state, action, value in zip(states, row["policy"], row["values"], strict=False)
+    ]
+    columns = [
+        Column("state", "State"),
+        Column("action", "Action"),
+        Column("value", "Value", "precise"),
+    ]
+    more = f"The first {len(rows)} of {row['states']:,} states. plansweep.load gives them all."
+    caption = more if row["states"] > len(rows) else ""
+    return TableBlock("policy", "Values and policy as a table", columns, rows, caption, folded=True)
+
+
+def _named_axis(title: str, names: list[str] | None, count: int) -> charts.Spec:
+    if names is None or count > _NAMES_ON_AXIS:
+        return charts.whole_axis(title, [0, count - 1])
+    return charts.axis(title, tickvals=list(range(count)), ticktext=list(map(tick, names)))
+
+
+def _by_state(row: Row, title: str, style: Style) -> Blocks:
+    states, caption = charts.thinned(row["states"], "state")
+    x = _named_axis("State", row["state_names"], row["states"])
+    actions = _named_axis("Action", row["action_names"], row["actions"])
+    for key, y in [("values", charts.axis("Value")), ("policy", actions)]:
+        spec = charts.figure([charts.dots(style, states, row[key][states])], x, y, 320)
+        yield Figure(key, f"{key.capitalize()} of {title}", spec, caption)
+
+
+def _by_step(row: Row) -> Blocks:
+    states, fewer_states = charts.thinned(row["states"], "state", _MOST_ACROSS)
+    steps, fewer_steps = charts.thinned(row["horizon"], "step", _MOST_ACROSS)
+    x = charts.whole_axis("Step", steps) | {"showgrid": False}
+    y = _named_axis("State", row["state_names"], row["states"]) | {"showgrid": False}
+    for key, title in [("values", "Value"), ("policy", "Action")]:
+        z = row[key].reshape(-1, row["states"])[np.ix_(steps, states)].T
+        trace = charts.heat(z, title, x=steps, y=states)
+        if key == "policy":
+            ticks = _named_axis(title, row["action_names"], row["actions"])
+            trace["colorbar"] |= {k: v for k, v in ticks.items() if k != "title"}
+        spec, caption = charts.figure([trace], x, y, 320), sentences(fewer_states, fewer_steps)
+        yield Figure(f"{key}_by_step", f"{title} by step and state", spec, caption)
+
+
+VIEW = SolveView

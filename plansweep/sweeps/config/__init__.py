@@ -1,0 +1,1 @@
+"""From overrides and studies to one resolved config for each cell."""

@@ -1,0 +1,1 @@
+"""What a result depends on, and so when it is computed again."""

@@ -1,0 +1,89 @@
+"""How cells fall into problems and competitors."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from plansweep.sweeps.declarations.kind import all_kinds
+from plansweep.sweeps.results.labels import CODE, MODEL, StoredCell, label
+
+_NAMES = ("problem", "solver")
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One solver on one problem: a cell, or several that the user has pooled.
+
+    Attributes:
+        title: The problem's name, with the parameters that vary.
+        name: The solver's, likewise.
+    """
+
+    number: int
+    cells: list[StoredCell]
+    title: str
+    name: str
+    facets: dict[str, str]
+    varying: dict[str, str]
+
+    @property
+    def kind(self) -> str:
+        return self.cells[0].kind
+
+    @property
+    def problem(self) -> str:
+        return self.cells[0].problem
+
+    @property
+    def solver(self) -> str:
+        return self.cells[0].solver
+
+    @property
+    def expected(self) -> int:
+        return sum(len(cell.units) for cell in self.cells)
+
+    @property
+    def done(self) -> int:
+        return sum(cell.done for cell in self.cells)
+
+    @property
+    def to_do(self) -> int:
+        """Units that have not been tried. No run will try those of a superseded cell."""
+        return sum(len(c.units) - c.done - c.failed for c in self.cells if not c.superseded)
+
+    @property
+    def failed(self) -> int:
+        return sum(cell.failed for cell in self.cells)
+
+
+def poolable(cells: Sequence[StoredCell]) -> list[str]:
+    """Settings such as `episodes` are left out, since their trials' sums cannot be averaged."""
+    swept = {key for cell in cells if all_kinds()[cell.kind].has_trials for key in cell.varying}
+    return sorted(key for key in swept if key == CODE or ("." in key and key != MODEL))
+
+
+def entries_of(cells: Iterable[StoredCell], pool: Collection[str]) -> list[Entry]:
+    """One entry for each cell, or for each set of trials' cells that differ only in `pool`."""
+    # A file's name and its content are pooled together, as are versions of code and of a model.
+    ignored = {*pool, *(f"{key}#" for key in pool), *([MODEL] if CODE in pool else [])}
+    groups: dict[object, list[StoredCell]] = defaultdict(list)
+    for cell in cells:
+        if pool and all_kinds()[cell.kind].has_trials:
+            rest = frozenset(item for item in cell.facets.items() if item[0] not in ignored)
+            groups[cell.kind, cell.problem, cell.solver, rest].append(cell)
+        else:
+            groups[cell.id].append(cell)
+    entries, taken = [], set()
+    for number, group in enumerate(groups.values()):
+        first = group[0]
+        hidden = ignored if all_kinds()[first.kind].has_trials else set()
+        facets, varying = (
+            {key: value for key, value in own.items() if key not in hidden} if hidden else own
+            for own in (first.facets, first.varying)
+        )
+        title, name = (f"{getattr(first, of)} {label(varying, of)}".strip() for of in _NAMES)
+        if (first.kind, title, name) in taken:
+            name = f"{name} cell={first.id[:7]}"
+        taken.add((first.kind, title, name))
+        entries.append(Entry(number, group, title, name, facets, varying))
+    return entries

@@ -1,0 +1,265 @@
+"""A result folder as it was at one moment, in DuckDB."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from threading import RLock
+from typing import Any, NamedTuple
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plansweep.errors import InputError
+from plansweep.platform.store import OK, RUNS, Row, Store, Table
+from plansweep.sweeps.declarations.kind import all_kinds, cell_tables, declared
+from plansweep.sweeps.declarations.metrics import Metric
+from plansweep.sweeps.declarations.tables import from_digits
+from plansweep.sweeps.declarations.units import Units
+from plansweep.sweeps.results.examples import Examples, row_finder
+from plansweep.sweeps.results.history import History
+from plansweep.sweeps.results.labels import StoredCell, described
+
+CURVE_POINTS = 100
+REPORT = "report.html"
+
+# One thread adds numbers in one order, so a report is the same every time.
+_SETTINGS: dict[str, Any] = {"threads": 1, "enable_external_access": False}
+_BATCH_ROWS = 500_000
+_TRIALS = f"""
+create table trials as select t.*, facts from stored_trials t left join stored_problems facts
+    on t.problem_id = facts.problem_id and t.facts_version is not distinct from facts.facts_version;
+create view finished as from trials where status = '{OK}';
+"""
+
+
+class Reduction(NamedTuple):
+    """How a table of details, too large to hold, becomes a few numbers for each trial and time.
+
+    Attributes:
+        details: The table's name.
+        columns: Those that `select` needs.
+        select: SQL over `details` and `finished` that gives `cell_id`, `seed`, `time` and values.
+    """
+
+    details: str
+    columns: tuple[str, ...]
+    select: str
+
+
+class Scope(NamedTuple):
+    """Which of a folder's rows are read at all.
+
+    Attributes:
+        seeds: Only these seeds, in the kinds that have seeds.
+        superseded: Only superseded cells, only current ones, or with None both.
+        cells: Only these, each with the units that it names, as a run's summary needs.
+    """
+
+    seeds: Units | None = None
+    superseded: bool | None = False
+    cells: Sequence[Row] | None = None
+
+
+class Snapshot:
+    """The cells in a scope, and their rows. Large tables are read when first needed, and kept.
+
+    Each table of cells' results is a table of DuckDB's, less its lists. `finished` holds the trials
+    that did not fail, and `units` the cell, number, status, error and run of every unit.
+
+    Attributes:
+        left_out: How many rows of units were not read because they are superseded.
+    """
+
+    def __init__(
+        self, store: Store, config_dir: str | None = None, scope: Scope | None = None
+    ) -> None:
+        self.store, self.config_dir, self.scope = store, config_dir, scope or Scope()
+        self.read_at = datetime.now(UTC)
+        self._database, self._lock = duckdb.connect(config=_SETTINGS), RLock()
+        self._curves: dict[Reduction, str] = {}
+        self._rows: dict[str, dict[str, list[Row]]] = {}
+        self._finders: dict[str, Callable[[str], Row]] = {}
+        self._recorded: dict[str, Metric] = {}
+        shown, hidden = _in_scope(History(store), self.scope)
+        self.cells, self.left_out = described(shown), 0
+        self._load({row["cell_id"] for row in hidden})
+
+    def _load(self, hidden: set[str]) -> None:
+        by_id = {cell.id: cell for cell in self.cells}
+        wanted = pa.array([*by_id, *hidden], pa.string())
+        nouns = {kind.table: kind.unit for kind in all_kinds().values()}
+        units = []
+        for table, column in cell_tables().items():
+            rows = self.store.read(table, _short_columns(table), pc.field(column).isin(wanted))
+            kept = rows.filter(pc.is_in(rows[column], wanted[: len(by_id)]))
+            if table in nouns:
+                self.left_out += len(rows) - len(kept)
+                kept = _counted(table, kept, by_id)
+                units.append(
+                    f"select {column} as cell_id, '{nouns[table]}' as noun, {table.key[1]} as unit,"
+                    f" status, error, run_id from {table.name}"
+                )
+            if table.name == "trials":
+                problems = declared("problems")
+                facts = self.store.read(problems, _short_columns(problems))
+                self._execute(_TRIALS, stored_trials=self._spread(kept), stored_problems=facts)
+            else:
+                self._execute(f"create table {table.name} as from stored", stored=kept)
+        self._execute(f"create view units as {' union all '.join(units)}")
+
+    def _spread(self, trials: pa.Table) -> pa.Table:
+        """Give each recorded metric a column, whose name holds none of the user's text."""
+        recorded = trials["recorded"].combine_chunks()
+        lower = set(pc.list_flatten(trials["lower_is_better"]).unique().to_pylist())
+        for name in recorded.keys.unique().to_pylist():
+            column = f"recorded_{len(self._recorded)}"
+            self._recorded[name] = Metric(name, name, column, name in lower, brief=name)
+            trials = trials.append_column(column, pc.map_lookup(recorded, name, "first"))
+        return trials.drop_columns(["recorded", "lower_is_better"])
+
+    @property
+    def recorded(self) -> list[Metric]:
+        """The metrics that users' code has recorded."""
+        return list(self._recorded.values())
+
+    @contextmanager
+    def _cursor(self, tables: dict[str, pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A cursor of its own lets each of the dashboard's threads name its own tables."""
+        with self._database.cursor() as cursor:
+            for name, table in tables.items():
+                cursor.register(name, table)
+            yield cursor
+
+    def _execute(self, sql: str, **tables: pa.Table) -> None:
+        with self._cursor(tables) as cursor:
+            cursor.execute(sql)
+
+    def query(self, sql: str, *parameters: Any, **tables: pa.Table) -> pa.Table:
+        """Users' text reaches DuckDB only in `parameters` and `tables`, never in `sql`."""
+        with self._cursor(tables) as cursor:
+            return cursor.sql(sql, params=parameters).to_arrow_table()
+
+    def rows(self, name: str) -> dict[str, list[Row]]:
+        """The shown cells' rows of a small table, whole, by their cell's id."""
+        if name not in self._rows:
+            rows, column = self._whole(name)
+            found: dict[str, list[Row]] = {}
+            for row in rows.to_pylist():
+                found.setdefault(row[column], []).append(from_digits(row))
+            self._rows[name] = found
+        return self._rows[name]
+
+    def row(self, name: str, cell_id: str) -> Row:
+        """A cell's one row of a table whose rows are large. Lists of numbers come as arrays."""
+        if name not in self._finders:
+            self._finders[name] = row_finder(*self._whole(name))
+        return self._finders[name](cell_id)
+
+    def _whole(self, name: str) -> tuple[pa.Table, str]:
+        column = cell_tables()[declared(name)]
+        ids = pa.array([cell.id for cell in self.cells], pa.string())
+        return self.store.read(declared(name), where=pc.field(column).isin(ids)), column
+
+    def curves(self, reduction: Reduction) -> str:
+        """The name of a table that holds this reduction."""
+        with self._lock:
+            if reduction not in self._curves:
+                name, details = f"curves_{len(self._curves)}", declared(reduction.details)
+                columns = list(dict.fromkeys([*details.key[:2], *reduction.columns]))
+                empty = details.schema.empty_table().select(columns)
+                self._execute(
+                    f"create or replace table {name} as {reduction.select}", details=empty
+                )
+                for batch in _batches(
+                    self.store.scan_details(declared("trials"), details, columns)
+                ):
+                    self._execute(f"insert into {name} {reduction.select}", details=batch)
+                self._curves[reduction] = name
+        return self._curves[reduction]
+
+    def prepare_like(self, earlier: "Snapshot") -> None:
+        """Read now the curves that an earlier look at the folder came to need."""
+        for reduction in earlier._curves.copy():
+            self.curves(reduction)
+
+    @cached_property
+    def runs(self) -> list[Row]:
+        return self.store.read(RUNS).sort_by("started").to_pylist()
+
+    @cached_property
+    def first_trials(self) -> dict[str, Row]:
+        """Each cell's finished trial with the lowest seed, which stands for it in maps."""
+        sql = "select distinct on (cell_id) * from finished order by cell_id, seed"
+        return {row["cell_id"]: row for row in self.query(sql).to_pylist()}
+
+    @cached_property
+    def examples(self) -> Examples:
+        return Examples(self.store, list(self.first_trials.values()), self.config_dir)
+
+
+def _in_scope(history: History, scope: Scope) -> tuple[list[Row], list[Row]]:
+    """The cells to read, and the superseded ones that are left out."""
+    if scope.cells is not None:
+        return list(scope.cells), history.older_versions(scope.cells)
+    cells = history.cells()
+    if unknown := {cell["kind"] for cell in cells} - all_kinds().keys():
+        raise InputError(f"This folder holds jobs of the kind {min(unknown)}. Upgrade plansweep.")
+    if scope.seeds is not None:
+        seeded = [cell for cell in cells if all_kinds()[cell["kind"]].has_trials]
+        for cell in seeded:
+            cell["units"] &= scope.seeds
+        cells = [cell for cell in cells if cell["units"]]
+    shown = [cell for cell in cells if scope.superseded in (None, cell["superseded"])]
+    return shown, [cell for cell in cells if cell["superseded"] and scope.superseded is False]
+
+
+def _counted(table: Table, rows: pa.Table, cells: dict[str, StoredCell]) -> pa.Table:
+    """Keep the units that their cells ask for, and count them. Rows are in order of key."""
+    units, finished = rows[table.key[1]].to_numpy(), pc.equal(rows["status"], OK).to_numpy()
+    kept, start = np.zeros(len(rows), bool), 0
+    ids, counts = rows[table.key[0]].value_counts().flatten()
+    for cell_id, count in zip(ids.to_pylist(), counts.to_pylist(), strict=True):
+        own, cell, start = slice(start, start + count), cells[cell_id], start + count
+        kept[own] = cell.units.holds(units[own])
+        cell.done = int(np.count_nonzero(kept[own] & finished[own]))
+        cell.failed = int(np.count_nonzero(kept[own])) - cell.done
+    return rows if kept.all() else rows.filter(kept)
+
+
+def open_store(out: str | PathLike[str]) -> Store:
+    """A result folder, or an empty one that a run has yet to write to."""
+    store = Store(out)
+    path = store.path
+    made = isinstance(path, Path) and path.is_dir()
+    if made and all(file.name == REPORT or file.name[0] == "." for file in Path(path).iterdir()):
+        return store
+    return Store.existing(out)
+
+
+def tuples(table: pa.Table) -> Iterator[Any]:
+    return zip(*(column.to_pylist() for column in table.columns), strict=True)
+
+
+def _short_columns(table: Table) -> list[str]:
+    """All but those that can be long, which only drawings need."""
+    long = (f for f in table.schema if pa.types.is_list(f.type) or pa.types.is_binary(f.type))
+    names = {field.name for field in long} - {"lower_is_better"}
+    return [name for name in table.schema.names if name not in names]
+
+
+def _batches(parts: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """A query has a fixed cost, which small files would multiply."""
+    batch: list[pa.Table] = []
+    rows = 0
+    for part in parts:
+        batch.append(part)
+        if (rows := rows + len(part)) >= _BATCH_ROWS:
+            yield pa.concat_tables(batch)
+            batch, rows = [], 0
+    if batch:
+        yield pa.concat_tables(batch)

@@ -1,0 +1,1 @@
+"""From resolved configs to jobs, and from jobs to stored rows."""

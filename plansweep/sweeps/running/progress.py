@@ -1,0 +1,104 @@
+"""Say how long a run will take, and show how far it is."""
+
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from rich import progress
+
+from plansweep.platform.store import OK, Row
+from plansweep.platform.work import Work
+from plansweep.sweeps.running.job import SweepJob
+from plansweep.sweeps.terminal import console, duration, say
+
+_WORTH_ANNOUNCING_SECONDS = 120
+_DRAW_SECONDS = 0.1
+# Lines grow rarer as a run goes on, so that a week's log stays readable.
+_LOG_SECONDS, _LOG_SHARE = (10, 600), 0.1
+
+
+def _weight_left(item: Work[SweepJob]) -> int:
+    return item.job.total_weight - sum(map(item.job.weight, item.stored))
+
+
+def known_seconds(work: Sequence[Work[SweepJob]]) -> float:
+    """What one core needs for the jobs whose length can be guessed."""
+    return sum(_weight_left(item) * item.job.seconds_per_weight for item in work)
+
+
+def announce(work: Sequence[Work[SweepJob]], workers: int) -> None:
+    """What is left to do and, if that is long, for how long."""
+    to_do, stored = sum(item.to_do for item in work), sum(len(item.stored) for item in work)
+    units = " and ".join(sorted({item.job.table.name for item in work}))
+    say(f"{units.capitalize()}: {to_do:,} to do, {stored:,} stored.", err=True)
+    seconds = known_seconds(work) / workers
+    if seconds > _WORTH_ANNOUNCING_SECONDS:
+        say(
+            f"This will take roughly {duration(seconds)} with {workers} worker(s). Ctrl-C stops "
+            "it, and a shorter horizon or fewer actions make it far quicker.",
+            err=True,
+        )
+
+
+class Progress:
+    """A bar with the rate and the time left; or, without a terminal, an occasional line."""
+
+    def __init__(self, work: Sequence[Work[SweepJob]]) -> None:
+        nouns = {item.job.noun for item in work}
+        # Plans and trials do not add up, so a mixed sweep counts its units.
+        self._weighted = len(nouns) == 1
+        self._noun = nouns.pop() if self._weighted else "units"
+        self._total = sum(_weight_left(item) if self._weighted else item.to_do for item in work)
+        self._done = self.failed = 0
+        self._first: tuple[float, int] | None = None
+        self._began = self._drawn = self._logged = time.monotonic()
+        screen = console(err=True)
+        self._bar = progress.Progress(
+            progress.BarColumn(bar_width=24),
+            progress.TextColumn("{task.description}", markup=False),
+            console=screen,
+            transient=True,
+            refresh_per_second=4,
+            disable=not (screen.is_terminal and self._total),
+        )
+        self._task = self._bar.add_task("starting", total=self._total)
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def advance(self, job: SweepJob, rows: list[Row]) -> None:
+        units = (row[job.table.key[1]] for row in rows)
+        self._done += sum(map(job.weight, units)) if self._weighted else len(rows)
+        self.failed += sum(row["status"] != OK for row in rows)
+        # The rate is counted from the first result, which leaves out starting and compiling.
+        self._first = self._first or (time.monotonic(), self._done)
+
+    def show(self, workers: int) -> None:
+        """Bring the bar up to date, or write a line if one is due."""
+        now = time.monotonic()
+        if not self._bar.disable:
+            if now - self._drawn > _DRAW_SECONDS:
+                self._drawn, text = now, self._describe(now, workers)
+                self._bar.update(self._task, completed=self._done, description=text)
+            return
+        shortest, longest = _LOG_SECONDS
+        if now - self._logged > min(max((now - self._began) * _LOG_SHARE, shortest), longest):
+            self._logged = now
+            say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {self._describe(now, workers)}", err=True)
+
+    def _describe(self, now: float, workers: int) -> str:
+        parts = [f"{self._done / self._total:.0%} of {self._total:,} {self._noun}"]
+        if self._first and now - self._first[0] > 0.2 and self._done > self._first[1]:
+            rate = (self._done - self._first[1]) / (now - self._first[0])
+            parts.append(f"{rate / 1e6:,.1f} M/s" if rate > 1e5 else f"{rate:,.1f}/s")
+            parts.append(f"{duration((self._total - self._done) / rate)} left")
+        if self.failed:
+            parts.append(f"{self.failed:,} failed")
+        if workers != 1:
+            parts.append(f"{workers:,} workers" if workers else "waiting for a worker")
+        return ", ".join(parts)

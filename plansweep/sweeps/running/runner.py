@@ -1,0 +1,151 @@
+"""Run a plan, in rounds over one pool: what is not stored goes to the workers, and their rows to
+the store."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from plansweep.errors import ClusterError, StoreError
+from plansweep.platform.pools import Pool
+from plansweep.platform.scheduler import Scheduler
+from plansweep.platform.store import RUNS, Row, Store, Writer
+from plansweep.platform.store.provenance import run_row
+from plansweep.platform.work import Work, find_work
+from plansweep.sweeps.declarations.kind import all_kinds, all_tables
+from plansweep.sweeps.results.history import History
+from plansweep.sweeps.running.cluster import Cluster
+from plansweep.sweeps.running.job import SweepJob
+from plansweep.sweeps.running.plan import Plan
+from plansweep.sweeps.running.progress import Progress, announce, known_seconds
+from plansweep.sweeps.running.repeats import check_repeats
+from plansweep.sweeps.running.worker_code import UserCode
+from plansweep.sweeps.terminal import say
+
+
+class Outcome(NamedTuple):
+    """How a run ended.
+
+    Attributes:
+        cells: Its rows of `cells`, each with the units that this run asked for.
+        faults: What went wrong, besides units that failed.
+    """
+
+    store: Store
+    cells: list[Row]
+    failed: int
+    faults: list[str]
+
+    @property
+    def succeeded(self) -> bool:
+        return not (self.failed or self.faults)
+
+
+def execute(plan: Plan, command: str) -> Outcome:
+    with started(plan, command) as run:
+        run.complete(plan.jobs)
+    return run.outcome()
+
+
+@contextmanager
+def started(plan: Plan, command: str) -> Iterator["Run"]:
+    """A run that takes jobs until the `with` ends. If it is stopped, it says how to resume."""
+    with ExitStack() as stack:
+        run = Run(plan, command, stack)
+        resume = f"What had finished is in {run.store.path}. To resume:\n  {command}"
+        try:
+            yield run
+        except KeyboardInterrupt:
+            # Before leaving the cluster, which is slow if that is being stopped too.
+            say(f"Stopped. {resume}", err=True)
+            raise
+        except (ClusterError, StoreError) as error:
+            raise type(error)(f"{error} {resume}") from None
+
+
+class Run:
+    """One command's store and pool. The pool is started when a round first needs it."""
+
+    def __init__(self, plan: Plan, command: str, stack: ExitStack) -> None:
+        self.store, self._plan, self._stack = Store(plan.out), plan, stack
+        plan.cluster.check()
+        for damaged in self.store.create(list(all_tables().values())):
+            say(
+                f"{damaged} is damaged. It is set aside, and its units count as not done.", err=True
+            )
+        self._code, self._history = UserCode.of(plan.jobs), History(self.store)
+        self._planned = find_work(plan.jobs, self.store)
+        self._cluster, self._units = self._cluster_for(self._planned)
+        self._pool: Pool | None = None
+        self._cells: dict[str, Row] = {}
+        self._failed = 0
+        self._faults: list[str] = []
+        self._row = run_row(command, self._cluster.kind, self._cluster.size(self._units))
+        self.store.commit(RUNS, [self._row])
+        for file in plan.input_files:
+            self.store.save_file(file.name, file.content.open())
+        announce(self._planned, self._row["workers"])
+
+    def complete(self, jobs: Sequence[SweepJob]) -> None:
+        """Run all rounds of these jobs, and store what follows from their units."""
+        for turn in zip_longest(*(job.rounds(self.store) for job in jobs), fillvalue=()):
+            self._round(list(dict.fromkeys(job for own in turn for job in own)))
+        for kind in all_kinds().values():
+            if own := [job for job in jobs if job.cell.kind == kind.name]:
+                self._faults += kind.job.finish(own, self.store, self._row["run_id"])
+
+    def outcome(self) -> Outcome:
+        return Outcome(self.store, list(self._cells.values()), self._failed, self._faults)
+
+    def _round(self, jobs: list[SweepJob]) -> None:
+        planned, self._planned = self._planned, []
+        as_planned = list(map(id, jobs)) == [id(item.job) for item in planned]
+        work = planned if as_planned else find_work(jobs, self.store)
+        check_repeats(work, self.store, lambda: self._pool_for(work))
+        cells = [job.cell_row() for job in jobs if job.listed]
+        self._history.request(cells, self._row["run_id"], self._row["started"])
+        for cell in cells:
+            first = self._cells.setdefault(cell["cell_id"], cell)
+            first["units"] |= cell["units"]
+        if any(item.to_do for item in work):
+            self._failed += dispatch(work, self._pool_for(work), self.store, self._row["run_id"])
+
+    def _cluster_for(self, work: Sequence[Work[SweepJob]]) -> tuple[Cluster, int]:
+        units = sum(item.to_do for item in work)
+        may_crash = bool(self._code.targets) or _failed_before(work, self.store)
+        return self._plan.cluster.for_work(units, known_seconds(work), may_crash=may_crash), units
+
+    def _pool_for(self, work: Sequence[Work[SweepJob]]) -> Pool:
+        """A run that has had too little work for a real pool may have enough in a later round."""
+        if self._cluster.kind == "inline":
+            (self._cluster, self._units), self._pool = self._cluster_for(work), None
+        if self._pool is None:
+            units = max(self._units, sum(item.to_do for item in work))
+            self._pool = self._stack.enter_context(self._cluster.pool(units, self._code))
+        return self._pool
+
+
+def dispatch(work: Sequence[Work[SweepJob]], pool: Pool, store: Store, run_id: str) -> int:
+    """Run and store the pending units, and return how many failed."""
+    with Progress(work) as progress, Writer(store) as writer:
+
+        def record(job: Any, rows: list[Row]) -> None:
+            for row in rows:
+                row["run_id"] = run_id
+            writer.add(job.table, rows)
+            progress.advance(job, rows)
+
+        def on_turn() -> None:
+            writer.raise_failure()
+            progress.show(pool.size)
+
+        Scheduler(work, pool, record).run(on_turn)
+    return progress.failed + writer.rejected
+
+
+def _failed_before(work: Iterable[Work[SweepJob]], store: Store) -> bool:
+    """Whether a job with units left has failures, which may have been crashes."""
+    jobs = [item.job for item in work if item.to_do]
+    owners = (store.read_failures(table)[table.key[0]] for table in {job.table for job in jobs})
+    failed = {job_id for column in owners for job_id in column.to_pylist()}
+    return any(job.id in failed for job in jobs)
