@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from plansweep import InputError
 from plansweep.dashboards import stats
+from plansweep.sweeps.results.stats import wilson
 
 SIMULATIONS = 1000
 
@@ -147,7 +148,7 @@ def test_rates_are_covered_where_pooling_episodes_fails(seeds):
     rng = np.random.default_rng(seeds)
     rates = rng.binomial(200, rng.beta(8, 2, size=(SIMULATIONS, seeds))) / 200
     assert 0.93 <= coverage([stats.rate_interval(own, 200) for own in rates], 0.8) <= 0.98
-    assert coverage([stats.wilson(own.mean(), 200 * seeds) for own in rates], 0.8) < 0.5
+    assert coverage([wilson(own.mean(), 200 * seeds) for own in rates], 0.8) < 0.5
 
 
 def test_paired_intervals_cover_and_holm_holds_the_familys_error():

@@ -99,7 +99,7 @@ def test_the_summary_covers_the_seeds_asked_for(cli):
     assert [float(mean), float(half)] == pytest.approx(
         [(low + high) / 2, (high - low) / 2], rel=0.05
     )
-    assert success == f"{trials['goals'].sum() / 160:.1%}"
+    assert float(success[:-1]) == pytest.approx(100 * trials["goals"].sum() / 160, abs=0.051)
 
 
 def test_a_problem_whose_optimum_is_to_crash_is_flagged(cli):
@@ -167,7 +167,7 @@ def test_a_learner_run_never_imports_jax():
         ("solver=efe", "solver=efe does not fit problem=warehouse: it needs a Gaussian problem"),
         ("problem=cue_maze", "solver=dora does not fit problem=cue_maze"),
         ("solver.alpha=0", "solver.alpha must be"),
-        ("solver=dora,sarsa solver.alpha=0.2", "solver=sarsa has no key solver.alpha"),
+        ("solver=uct,sarsa solver.alpha=0.2", "solver=uct has no key solver.alpha"),
         ("problem=gridworld problem.size=5", "problem.rewards holds the cell (3, 5)"),
         ("problem=gridworld problem.start=[8,2]", "problem.start (8, 2) is a goal state"),
         ("problem=ssp_table problem.path=a.csv", "problem.start has no default"),

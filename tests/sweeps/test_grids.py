@@ -119,7 +119,7 @@ def test_a_study_in_hydras_own_form():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("solver: [ced, egd]", "write solver=a,b"),
+        ("# Nothing yet.", "study=mine is empty"),
         ("grids: 3", "list of mappings"),
         ("a: [", "yaml"),
     ],

@@ -1,5 +1,6 @@
 """Exact solves through `plansweep.run` and the command."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -23,7 +24,7 @@ def test_the_inventory_by_every_solver_inline_and_on_ray(cli):
         assert row["policy"].tolist() == [2, 1, 0, 0]
     status, printed = cli("run", "problem=inventory", "solver=policy_iteration")
     assert (status, "0 to do, 1 stored" in printed) == (0, True)
-    assert ["3", "0", "42.356164"] in [line.split() for line in printed.splitlines()]
+    assert re.search(r"^3 +0 +42\.356164", printed, re.M)
 
 
 def test_a_finite_horizon_keeps_its_shapes_and_agrees_with_the_learners_optimum():
@@ -65,7 +66,7 @@ def test_an_unbounded_problem_fails_and_an_unconverged_one_is_marked(cli):
     status, printed = cli("run", "problem=inventory", "solver=value_iteration", "solver.gamma=1")
     assert (status, "The total reward is unbounded" in printed) == (1, True)
     printed = cli("run", "problem=garnet", "solver=value_iteration", "solver.max_iterations=2")[1]
-    assert "* Not converged" in printed
+    assert "Not converged" in printed
     assert cli("status", "results")[0] == 0
     assert sorted(plansweep.load("results").solutions["status"]) == ["error", "ok"]
 

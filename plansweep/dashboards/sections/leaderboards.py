@@ -155,7 +155,7 @@ def brief_leaderboard(scores: Scores, problem: Problem) -> TableBlock:
     rows = [dict(row) for row in table.rows]
     for metric in scores.metrics(problem.kind).listed:
         if not metric.rate and (metric == headline or metric in scores.snapshot.recorded):
-            columns.append(Column(metric.key, f"{metric.brief or metric.label} ± 95%", "mean"))
+            columns.append(Column(metric.key, f"{metric.brief or metric.key} ± 95%", "mean"))
         elif metric.brief:
             columns.append(Column(metric.key, metric.brief, "number"))
             for row in (row for row in rows if row.get(metric.key)):

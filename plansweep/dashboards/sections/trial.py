@@ -82,7 +82,7 @@ def each_episode(trial: Row, draw: Callable[[int], Blocks]) -> Blocks:
     return choose("episode", {str(episode): episode for episode in range(trial["episodes"])}, draw)
 
 
-def _by_episode(episodes: pa.TableBlock, labels: Mapping[str, str], style: Style) -> Blocks:
+def _by_episode(episodes: pa.Table, labels: Mapping[str, str], style: Style) -> Blocks:
     chosen, caption = charts.thinned(len(episodes), "episode")
     kept = episodes.take(chosen)
     x, outcomes = kept["episode"].to_numpy(), kept["outcome"].to_pylist()

@@ -27,9 +27,10 @@ def expand(
     sweeps = [defaults | grid for grid in _select(composer, own, given)]
     lists = {text: items for each in (common, *grids) for text, items in lists_of(each).items()}
     for axes in sweeps:
-        for key, (first, *_) in axes.items():
-            if key not in given and first in lists and sweeps_a_list(composer, key, axes):
-                axes[key] = lists[first]
+        for key, texts in axes.items():
+            listed = key not in given and texts and lists.get(texts[0])
+            if listed and sweeps_a_list(composer, key, axes):
+                axes[key] = listed
     count = sum(math.prod(map(len, axes.values())) for axes in sweeps)
     if count > MAX_CELLS:
         raise InputError(f"The sweep has {count:,} cells, past the limit of {MAX_CELLS:,}.")
