@@ -236,8 +236,8 @@ def edited(monkeypatch):
     def run(group, module, source, *overrides):
         Path("conf", group).mkdir(parents=True)
         Path("conf", group, "mine.yaml").write_text(f"_target_: {module}.build")
-        for edit, more in zip(("", "# Edited.\n"), overrides, strict=True):
-            Path(f"{module}.py").write_text(source + edit)
+        for edit, more in zip(("12", "13"), overrides, strict=True):
+            Path(f"{module}.py").write_text(source.replace("12", edit))
             sys.modules.pop(module, None)
             sweep(
                 "results", "--config-dir", "conf", f"{group}=mine", "seeds=2", "episodes=3", *more
@@ -247,10 +247,14 @@ def edited(monkeypatch):
 
 
 def test_versions_of_a_solver_stay_apart_until_pooled(edited):
-    source = "from toy_learners import Eastward\ndef build():\n    return Eastward()\n"
+    source = "from toy_learners import Eastward\nN = 12\ndef build():\n    return Eastward()\n"
     edited("solver", "my_solver", source, WAREHOUSE, WAREHOUSE)
-    apart = Analysis("results").table("learners")
-    assert apart["solver"].str.fullmatch("mine code=[0-9a-f]{7}").tolist() == [True, True]
+    assert Analysis("results").table("learners")["solver"].tolist() == ["mine"]
+    apart = Analysis("results", {"superseded": "any"}).table("learners")["solver"]
+    assert apart.str.replace("[0-9a-f]{7}", "X", regex=True).tolist() == [
+        "mine code=X (older)",
+        "mine code=X",
+    ]
     assert Analysis("results", pool="code").table("learners")[
         ["solver", "seeds"]
     ].values.tolist() == [["mine", 2]]

@@ -27,7 +27,7 @@ def test_only_a_long_horizon_finds_the_cue_worth_a_visit(cli):
     assert plans.tolist() == [10, 3, 20, 20]
     assert paths["step_evals"].sum() == trials["work"].sum() == results.episodes["step_evals"].sum()
     assert cli("replay", "results", trials["trial_id"].iloc[0])[0] == 0
-    assert "cost ± 95%" in cli("status", "results")[1]
+    assert "mean_cost ± 95%" in cli("status", "results")[1]
 
 
 def test_rows_are_the_same_on_ray():

@@ -84,9 +84,7 @@ def test_an_edit_invalidates_exactly_its_own_results():
     write("helper.py", "ACTION = 0\n")
 
     def run():
-        arguments = (
-            "--config-dir conf problem=tiger solver=first,second,qmdp seeds=1 cluster=inline"
-        )
+        arguments = "--config-dir conf problem=tiger solver=first,second,qmdp seeds=1 max_steps=100 cluster=inline"
         return plansweep.run(arguments).trials.groupby("solver")["reward"].agg(sorted).to_dict()
 
     before = run()
@@ -104,7 +102,7 @@ def test_modules_of_one_name_in_two_folders_are_kept_apart(monkeypatch, tmp_path
         (tmp_path / str(action)).mkdir()
         monkeypatch.chdir(tmp_path / str(action))
         planner("mine", f"return {action}")
-        results = plansweep.run("--config-dir conf problem=tiger solver=mine seeds=1")
+        results = plansweep.run("--config-dir conf problem=tiger solver=mine seeds=1 max_steps=100")
         rewards.append(results.trials["reward"][0])
     assert rewards[0] == -100 > rewards[1]
 
