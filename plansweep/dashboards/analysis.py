@@ -107,7 +107,7 @@ class Analysis:
                 if not (unused := wanted.keys() - chosen.keys()):
                     return block, chosen
                 refusal = f"{name} has no menu {min(unused)}, only: {', '.join(chosen) or 'none'}."
-        unknown = f"There is no {kind.__name__.lower()} {name!r} here"
+        unknown = f"There is no {'figure' if kind is Figure else 'table'} {name!r} here"
         raise InputError(refusal or f"{unknown}, only: {', '.join(names) or 'none'}.")
 
 

@@ -84,8 +84,13 @@ def test_an_edit_invalidates_exactly_its_own_results():
     write("helper.py", "ACTION = 0\n")
 
     def run():
-        arguments = "--config-dir conf problem=tiger solver=first,second,qmdp seeds=1 max_steps=100 cluster=inline"
-        return plansweep.run(arguments).trials.groupby("solver")["reward"].agg(sorted).to_dict()
+        arguments = "--config-dir conf problem=tiger solver=first,second,qmdp seeds=1 max_steps=100"
+        return (
+            plansweep.run(f"{arguments} cluster=inline")
+            .trials.groupby("solver")["reward"]
+            .agg(sorted)
+            .to_dict()
+        )
 
     before = run()
     assert before["first"] == before["second"] == [-100]
