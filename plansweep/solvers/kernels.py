@@ -76,20 +76,30 @@ def nanoseconds() -> int:
     return int(running_seconds() * 1e9)
 
 
+def cpu_nanoseconds() -> int:
+    """The processor time that this thread has used, in kernels too."""
+    return time.thread_time_ns()
+
+
 @intrinsic
-def _clock_gettime(typing_context: Any) -> Any:
+def _clock_gettime(typing_context: Any, which: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         i32, i64 = ir.IntType(32), ir.IntType(64)
         timespec = cgutils.alloca_once(builder, ir.LiteralStructType([i64, i64]))
         prototype = ir.FunctionType(i32, [i32, timespec.type])
         clock = cgutils.get_or_insert_function(builder.module, prototype, "clock_gettime")
-        builder.call(clock, [i32(time.CLOCK_MONOTONIC), timespec])
+        builder.call(clock, [builder.trunc(arguments[0], i32), timespec])
         seconds, rest = cgutils.unpack_tuple(builder, builder.load(timespec), 2)
         return builder.add(builder.mul(seconds, i64(10**9)), rest)
 
-    return numba.int64(), generate
+    return numba.int64(numba.int64), generate
 
 
 @overload(nanoseconds)
 def _compiled_nanoseconds() -> Any:
-    return lambda: _clock_gettime()  # type: ignore[call-arg]
+    return lambda: _clock_gettime(time.CLOCK_MONOTONIC)  # type: ignore[call-arg]
+
+
+@overload(cpu_nanoseconds)
+def _compiled_cpu_nanoseconds() -> Any:
+    return lambda: _clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)  # type: ignore[call-arg]

@@ -1,5 +1,5 @@
 # POMDP planner: UCB search over histories, from the exact belief.
-_target_: plansweep.solvers.pomdp.Pomcp
+_target_: plansweep.solvers.online.Pomcp
 sims: 1000
 depth: 20
 cucb: null

@@ -1,2 +1,2 @@
 # POMDP baseline: the best action if the state were seen from the next step on.
-_target_: plansweep.solvers.pomdp.Qmdp
+_target_: plansweep.solvers.online.Qmdp

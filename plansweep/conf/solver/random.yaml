@@ -1,2 +1,2 @@
 # POMDP baseline: uniformly random actions.
-_target_: plansweep.solvers.pomdp.Random
+_target_: plansweep.solvers.online.Random

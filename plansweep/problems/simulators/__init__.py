@@ -2,7 +2,7 @@
 
 from plansweep.problems.simulators.draws import categorical, integer, normal, uniform
 from plansweep.problems.simulators.light_dark_domain import light_dark
-from plansweep.problems.simulators.rock_sample_domain import rock_sample
+from plansweep.problems.simulators.rocks.domain import rock_sample
 from plansweep.problems.simulators.simulator import CRASHED, FINISHED, RUNNING, Simulator
 
 __all__ = [

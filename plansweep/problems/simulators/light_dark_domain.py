@@ -36,7 +36,7 @@ class LightDark:
         sigma = self.noise(y)
         return math.exp(-0.5 * ((reading - y) / sigma) ** 2) / (sigma * math.sqrt(2 * math.pi))
 
-    def upper_bound(self, y: float) -> float:
+    def upper_bound(self, y: float, steps_left: int) -> float:
         """The value of a position that is known."""
         return _PRIZE * self.gamma ** math.floor(abs(y))
 

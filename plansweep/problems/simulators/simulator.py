@@ -3,17 +3,22 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import assign, flag, integer, number
 from plansweep.problems.layout import Layout
+from plansweep.problems.simulators.draws import integer as draw_integer
 from plansweep.problems.simulators.draws import new_stream
 
 # What `step` says of the episode. False and True stand for the first two.
 RUNNING, FINISHED, CRASHED = 0, 1, 2
 MAX_ACTIONS = 30_000
 
+_TRIED_STEPS = 32
 _RETURNS = "(next state, reward, ended), with an observation after those if the state is hidden"
 
 
@@ -43,6 +48,10 @@ class Simulator:
         horizon: The most steps in an episode, unless a run says otherwise.
         compiled: Whether Numba compiles the methods into the searches. States and observations
             must then be numbers or flat tuples of numbers.
+        continuous: Whether what the agent sees may never repeat, so that searches must widen
+            progressively. By default, whether it holds floats.
+        exact_filter: Makes an object with `update(action, observation)` and `draw(stream)`. New
+            particles are then drawn from that at each step.
         observations: Their names, if observations are the whole numbers from 0.
         guides: Functions that make guides, by name, for a planner's `guide`. The first is the
             default. Without any, `dynamics` is the guide.
@@ -56,6 +65,8 @@ class Simulator:
     gamma: float = 1.0
     horizon: int | None = None
     compiled: bool = False
+    continuous: bool | None = None
+    exact_filter: Callable[[], Any] | None = None
     observations: Sequence[Any] | None = None
     guides: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
     table: Callable[[], Any] | None = None
@@ -79,8 +90,11 @@ class Simulator:
             horizon=None if self.horizon is None else integer("horizon", self.horizon, least=1),
             compiled=flag("compiled", self.compiled),
         )
-        if not isinstance(result := self.first_step[2], tuple) or len(result) not in (3, 4):
-            raise InputError(f"{self.name}.step must return {_RETURNS}, not {result!r}.")
+        if self.hidden and self.is_continuous and not (self.has("likelihood") or self.exact_filter):
+            raise InputError(
+                f"{self.name}'s observations are continuous, so it needs a method "
+                "likelihood(state, action, observation) to weigh particles by."
+            )
 
     @property
     def name(self) -> str:
@@ -93,7 +107,7 @@ class Simulator:
     @property
     def hidden(self) -> bool:
         """Whether the agent gets observations in place of states, which makes this a POMDP."""
-        return len(self.first_step[2]) == 4
+        return len(self._tried[0][1]) == 4
 
     def has(self, method: str) -> bool:
         return callable(getattr(self.dynamics, method, None))
@@ -102,11 +116,50 @@ class Simulator:
         actions = range(self.n_actions)
         return [a for a in actions if not self.has("legal") or self.dynamics.legal(state, a)]
 
+    @property
+    def samples(self) -> tuple[list[Any], list[Any]]:
+        """Some states and some of what the agent sees, which show their forms."""
+        states = [state for before, result in self._tried for state in (before, result[0])]
+        going_on = [result for _, result in self._tried if not result[2]] or [self._tried[0][1]]
+        return states, [result[3] for result in going_on] if self.hidden else states
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether what the agent sees holds floats, and so may never repeat."""
+        if self.continuous is not None:
+            return self.continuous
+        return any(map(_has_floats, self.samples[1]))
+
     @cached_property
-    def first_step(self) -> tuple[Any, int, Any]:
-        """A start, a legal action, and what `step` made of them, as a sample of their forms."""
-        stream = new_stream(0)
-        state = self.dynamics.start(stream)
-        if not (legal := self.legal_actions(state)):
-            raise InputError(f"{self.name} has no legal action in its start, {state!r}.")
-        return state, legal[0], self.dynamics.step(state, legal[0], stream)
+    def _tried(self) -> list[tuple[Any, Any]]:
+        """Some steps of random play, as each one's state and result."""
+        tried: list[tuple[Any, Any]] = []
+        stream, ended = new_stream(0), True
+        for _ in range(_TRIED_STEPS):
+            if ended:
+                state = self.dynamics.start(stream)
+            if not (legal := self.legal_actions(state)):
+                raise InputError(f"{self.name} has no legal action in the state {state!r}.")
+            before = repr(state)
+            result = self.dynamics.step(state, legal[draw_integer(stream, len(legal))], stream)
+            if not _is_result(result, [len(tried[0][1])] if tried else [3, 4]):
+                raise InputError(f"{self.name}.step must return {_RETURNS}, not {result!r}.")
+            if repr(state) != before:
+                raise InputError(f"{self.name}.step changed the state that it was given. Copy it.")
+            tried.append((state, result))
+            state, ended = result[0], result[2]
+        return tried
+
+
+def _is_result(result: Any, lengths: list[int]) -> bool:
+    if not (isinstance(result, tuple) and len(result) in lengths and isinstance(result[1], Real)):
+        return False
+    return isinstance(result[2], Integral | np.bool_) and result[2] in (RUNNING, FINISHED, CRASHED)
+
+
+def _has_floats(value: Any) -> bool:
+    if isinstance(value, tuple | list):
+        return any(map(_has_floats, value))
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind == "f"
+    return isinstance(value, float | np.floating)

@@ -38,6 +38,7 @@ _MAY_COUNT_REFERENCES = frozenset(
         "upper_bound",
         "lower_bound",
         "prepare",
+        "draw",
         "remember",
     ]
 )
@@ -51,7 +52,7 @@ class Twin:
 
 
 def pack(thing: Any) -> Any:
-    """An object's twin, with the attributes that its methods use or all a named tuple's.
+    """An object's twin, with its numbers and arrays, and any other attributes that its methods use.
 
     Arrays are shared, lists become arrays, and attributes that have methods are packed too.
     """
@@ -63,11 +64,19 @@ def pack(thing: Any) -> Any:
     methods, reach, declared = _code_of(owner)
     if not methods:
         return thing
-    present = {*getattr(thing, "__dict__", ()), *declared}
-    names = tuple(sorted(present & reach.names | set(getattr(thing, "_fields", ()))))
+    own, wanted = getattr(thing, "__dict__", {}), {*reach.names, *getattr(thing, "_fields", ())}
+    names = tuple(
+        name
+        for name in sorted({*own, *declared})
+        if name in wanted or _is_numeric(own.get(name, getattr(owner, name, None)))
+    )
     values = [pack(getattr(thing, name)) for name in names]
     inner: Any = tuple(type(value) for value in values if isinstance(value, Twin))
     return _twin_class(owner, names, inner)(*values)
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, (int, float, np.ndarray)) and np.asarray(value).dtype.kind in "biuf"
 
 
 @cache

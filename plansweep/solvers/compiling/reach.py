@@ -19,7 +19,7 @@ class Reach:
     """
     Attributes:
         functions: The plain ones, which Numba must be told of.
-        names: Every global and attribute that the starting functions mention.
+        names: Every global and attribute that they mention.
         calls_foreign_kernels: Whether any is a user's own `numba.njit` function.
     """
 
@@ -56,14 +56,13 @@ def reach_of(starts: Iterable[FunctionType]) -> Reach:
         elif not function.__module__.startswith("plansweep."):
             found.calls_foreign_kernels = True
         mentioned, scope = _names(function.__code__), function.__globals__
+        found.names.update(mentioned)
         used = [scope[name] for name in mentioned if name in scope]
         used += [cell.cell_contents for cell in function.__closure__ or ()]
         own = _constant((function.__code__, function.__defaults__ or ()))
         return own, [describe(item, mentioned) for item in used]
 
-    starts = list(starts)
     found.digest = digest([describe(function, []) for function in starts])
-    found.names = {name for function in starts for name in _names(function.__code__)}
     return found
 
 

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
+from plansweep.problems.mdp.model import FiniteMdp
 from plansweep.problems.pomdp.model import CRASH, GOAL, NO_OBSERVATION, Pomdp
+from plansweep.problems.simulators.draws import below
 from plansweep.solvers.kernels import Indices, frozen, helper, inlined_kernel, kernel
 from plansweep.solvers.stream import Stream, word
 
 _MOST_PADDING = 3
-_HALF = np.uint64(32)
 _LOW_HALF = np.uint64(2**32 - 1)
 
 
@@ -63,26 +64,33 @@ def tables_of(model: Pomdp) -> Tables:
     from scipy import sparse
 
     mdp, first = model.mdp, model.first_reading
-    moves, columns = mdp.transitions, np.arange(mdp.n_states)
-    if (masked := not mdp.available.all()) or mdp.endings is not None:
-        endings = np.outer(~mdp.available, [0.0, 1.0])
-        endings += 0 if mdp.endings is None else mdp.endings.reshape(-1, 2)
-        moves = sparse.hstack([moves, sparse.csr_array(endings)], format="csr")
-        columns = np.append(columns, [GOAL, CRASH])
     return Tables(
         model.n_states,
         model.n_actions,
         model.n_observations,
         mdp.gamma,
-        moves=_rows_of(moves, columns[moves.indices]),
+        moves=moves_of(mdp),
         sensor=_rows_of(model.sensor),
         rewards=frozen(mdp.rewards.ravel(), np.float64),
-        masked=masked,
+        masked=not mdp.available.all(),
         available=frozen(mdp.available.ravel(), np.bool_),
         prior=frozen(mdp.start, np.float64),
         true_start=_rows_of(sparse.csr_array(model.true_start[None])),
         first_reading=_rows_of(sparse.csr_array((0, 0)) if first is None else first),
     )
+
+
+def moves_of(mdp: FiniteMdp) -> Rows:
+    """By pair: the state reached, or `GOAL` or `CRASH`, to which an unavailable pair leads."""
+    from scipy import sparse
+
+    moves, columns = mdp.transitions, np.arange(mdp.n_states)
+    if not mdp.available.all() or mdp.endings is not None:
+        endings = np.outer(~mdp.available, [0.0, 1.0])
+        endings += 0 if mdp.endings is None else mdp.endings.reshape(-1, 2)
+        moves = sparse.hstack([moves, sparse.csr_array(endings)], format="csr")
+        columns = np.append(columns, [GOAL, CRASH])
+    return _rows_of(moves, columns[moves.indices])
 
 
 def _rows_of(matrix: Any, columns: Any = None) -> Rows:
@@ -136,12 +144,6 @@ def fill_alias(columns: Any, shares: Floats, waiting: Any, slots: NDArray[np.int
 
 
 @helper
-def below(n: Any, bits: np.uint64) -> np.uint64:
-    """One of 0 … n - 1, from a word's high half."""
-    return (bits >> _HALF) * np.uint64(n) >> _HALF
-
-
-@helper
 def from_slots(slots: Any, first: Any, size: Any, bits: np.uint64) -> Any:
     """A word's high half picks the slot, and its low half one of the slot's two columns."""
     slot = np.uint64(first) + below(size, bits)
@@ -158,15 +160,6 @@ def draw(rows: Rows, row: Any, stream: Stream) -> Any:
     first = rows.starts[np.uint64(row)]
     size = rows.starts[np.uint64(row + 1)] - first
     return from_slots(rows.slots, first, size, word(stream))
-
-
-@inlined_kernel
-def is_legal(tables: Tables, belief: Floats, action: Any) -> bool:
-    """Whether an action is available in every state that the belief allows."""
-    for state in range(len(belief) if tables.masked else 0):
-        if belief[state] and not tables.available[state * tables.n_actions + action]:
-            return False
-    return True
 
 
 @inlined_kernel

@@ -25,7 +25,7 @@ class RockSample:
     Attributes:
         next_cell, ending: By cell and action.
         rock_cell: By rock.
-        rock_bit: The bit of each cell's rock, or 0.
+        rock_at, rock_bit: The number and the bit of each cell's rock, or 0.
         accuracy: The chance that a check is right, by cell and rock.
     """
 
@@ -34,7 +34,8 @@ class RockSample:
         cells = np.arange(size**2)
         (y, x), (rock_x, rock_y) = np.divmod(cells, size), np.array(rocks).T
         self.rock_cell = rock_y * size + rock_x
-        self.rock_bit = np.zeros(len(cells), np.int64)
+        self.rock_at, self.rock_bit = np.zeros((2, len(cells)), np.int64)
+        self.rock_at[self.rock_cell] = np.arange(len(rocks))
         self.rock_bit[self.rock_cell] = 1 << np.arange(len(rocks))
         distance = np.hypot(x[:, None] - rock_x, y[:, None] - rock_y)
         self.accuracy = (1 + 2 ** (-distance / half_distance)) / 2

@@ -11,7 +11,9 @@ from plansweep.problems.checks import integer, number
 from plansweep.problems.layout import Layout
 from plansweep.problems.mdp.model import FiniteMdp
 from plansweep.problems.pomdp.model import Pomdp
-from plansweep.problems.simulators.rock_sample_rules import (
+from plansweep.problems.simulators.rocks.beliefs import RockFilter
+from plansweep.problems.simulators.rocks.policies import GoingEast, PreferredActions
+from plansweep.problems.simulators.rocks.rules import (
     BAD,
     CHECK,
     GOOD,
@@ -22,6 +24,7 @@ from plansweep.problems.simulators.rock_sample_rules import (
     SAMPLE,
     RockSample,
 )
+from plansweep.problems.simulators.rocks.tours import Tours
 from plansweep.problems.simulators.simulator import CRASHED, FINISHED, RUNNING, Simulator
 from plansweep.problems.splitmix import MAX_SEED, words
 
@@ -29,6 +32,7 @@ MAX_SIZE = 250
 MAX_ROCKS = 62
 MAX_TABLE_PAIRS = 20_000_000
 
+_GUIDES = {"tours": Tours, "preferred": PreferredActions, "east": GoingEast}
 _OBSERVATIONS = ("good", "bad", "nothing")
 # By size and number of rocks: the sensor's half distance, and the rocks' cells.
 _PUBLISHED = {
@@ -78,6 +82,8 @@ def rock_sample(
         actions=actions,
         gamma=gamma,
         compiled=True,
+        exact_filter=partial(RockFilter, rules),
+        guides={name: partial(guide, rules, gamma) for name, guide in _GUIDES.items()},
         observations=_OBSERVATIONS,
         table=partial(_table, rules, actions, gamma),
         layout=Layout(x, y, np.arange(size**2), [*MOVES, *[(0, 0)] * (rocks + 1)], y_up=True),

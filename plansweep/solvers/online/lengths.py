@@ -1,10 +1,13 @@
 """How long an episode lasts by default, and the limits on a trial's length."""
 
 import math
+from typing import Any
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import integer
 from plansweep.problems.pomdp import Pomdp
+from plansweep.problems.simulators import Simulator
+from plansweep.problems.ssp import SspModel
 
 MAX_STEPS = 10_000_000
 MAX_KEPT_CHANCES = 100_000_000
@@ -32,16 +35,25 @@ def default_max_steps(gamma: float, horizon: int | None, can_end: bool) -> int:
 
 
 def checked_lengths(
-    model: Pomdp, episodes: int, max_steps: int | None, keep: bool
+    model: Any, episodes: int, max_steps: int | None, keep: bool
 ) -> tuple[int, int]:
     """A trial's episodes, and the steps of each. It keeps all its steps, so they are bounded."""
     if max_steps is None:
-        mdp = model.mdp
-        max_steps = default_max_steps(mdp.gamma, mdp.horizon, mdp.endings is not None)
+        if isinstance(model, SspModel):
+            max_steps = model.rules.horizon
+        elif isinstance(model, Simulator):
+            max_steps = default_max_steps(model.gamma, model.horizon, can_end=True)
+        else:
+            mdp = model.mdp if isinstance(model, Pomdp) else model
+            max_steps = default_max_steps(mdp.gamma, mdp.horizon, mdp.endings is not None)
     max_steps = integer("max_steps", max_steps, least=1, most=MAX_STEPS)
     if integer("episodes", episodes, least=1) * max_steps > MAX_STEPS:
         raise InputError(f"episodes × max_steps is past {MAX_STEPS:,} a trial. Use more seeds.")
-    if keep and episodes * max_steps * model.n_states > MAX_KEPT_CHANCES:
+    if (
+        keep
+        and isinstance(model, Pomdp)
+        and episodes * max_steps * model.n_states > MAX_KEPT_CHANCES
+    ):
         raise InputError(
             f"keep_beliefs would store more than {MAX_KEPT_CHANCES:,} numbers a trial. Leave it "
             "off: any episode's beliefs can be recovered from its steps."

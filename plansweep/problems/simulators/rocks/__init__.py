@@ -1,0 +1,1 @@
+"""RockSample: its rules, its table, and what its planners are told."""

@@ -1,0 +1,48 @@
+"""DESPOT's parameters. Its search is imported only when it is needed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from plansweep.errors import InputError
+from plansweep.problems.checks import assign, integer, number
+from plansweep.solvers.online.planner import TreeSearch
+
+_MOST_BRANCHES = 10_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Despot(TreeSearch):
+    """Anytime regularised DESPOT (Ye, Somani, Hsu and Lee, 2017).
+
+    One of its `sims` is an exploration from the root, which may expand many nodes.
+
+    Attributes:
+        scenarios: K, the number of states drawn from the belief, each with its random numbers.
+        regularisation: λ, which each node of a policy costs.
+        xi: ξ, the share of the root's gap between bounds that an exploration aims to leave.
+    """
+
+    sims: int = 100
+    scenarios: int = 500
+    regularisation: float = 0.0
+    xi: float = 0.95
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(
+            self,
+            scenarios=integer("scenarios", self.scenarios, least=1, most=1_000_000),
+            regularisation=number("regularisation", self.regularisation),
+            xi=number("xi", self.xi, most=1),
+        )
+
+    def check(self, model: Any) -> None:
+        super().check(model)
+        if self.scenarios * model.n_actions > _MOST_BRANCHES:
+            raise InputError(f"scenarios × actions is past the limit of {_MOST_BRANCHES:,}.")
+
+    def player(self, setup: Any) -> Any:
+        from plansweep.solvers.online.despot.search import despot_player
+
+        self.check(setup.model)
+        return despot_player(self, setup)

@@ -1,0 +1,61 @@
+"""What an online planner must offer, and the parameters that all tree searches share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from plansweep.errors import InputError
+from plansweep.problems.checks import assign, integer, number
+from plansweep.problems.pomdp import Pomdp
+from plansweep.problems.simulators import Simulator
+
+MAX_SIMS = 200_000_000
+_MAX_SECONDS = 3600
+_MAX_DEPTH = 1_000_000
+
+
+def is_planner(solver: object) -> bool:
+    """A planner has `act`, or else `player(setup)`, which gives something that has for each episode.
+
+    `act` takes the state or the belief, and may take the latest observation after it. A planner
+    may also have `told`, `check(model)`, and `needs_table = True` if a simulator will not do.
+    """
+    return any(callable(getattr(solver, name, None)) for name in ("player", "act"))
+
+
+def hides_state(model: Any) -> bool:
+    return isinstance(model, Pomdp) or (isinstance(model, Simulator) and model.hidden)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeSearch:
+    """A search that starts afresh at each step.
+
+    Attributes:
+        sims: Simulations a step.
+        seconds: CPU time a step, in place of `sims`. Results then depend on the machine.
+        depth: The most steps in a simulation.
+        guide: What it knows besides the model: the name of one of the problem's guides, `none`, a
+            guide, or a function from the problem to one. By default the problem's first.
+    """
+
+    sims: int = 1000
+    seconds: float | None = None
+    depth: int | None = None
+    guide: Any = None
+
+    def __post_init__(self) -> None:
+        assign(self, sims=integer("sims", self.sims, least=1, most=MAX_SIMS))
+        if self.seconds is not None:
+            assign(self, seconds=number("seconds", self.seconds, most=_MAX_SECONDS, positive=True))
+        if self.depth is not None:
+            assign(self, depth=integer("depth", self.depth, least=1, most=_MAX_DEPTH))
+
+    def check(self, model: Any) -> None:
+        if not isinstance(self.guide, str):
+            return
+        if isinstance(model, Simulator):
+            names = [*model.guides]
+        else:
+            names = ["mdp"] if isinstance(model, Pomdp) else []
+        if self.guide not in (*names, "none"):
+            raise InputError(f"guide must be {' or '.join([*names, 'none'])}, not {self.guide!r}.")

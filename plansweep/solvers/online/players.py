@@ -1,0 +1,58 @@
+"""Our own players all decide from weighted states. This hands them a world's beliefs that way."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plansweep.problems.checks import Floats
+from plansweep.solvers.compiling import compiled, pack
+from plansweep.solvers.compiling.values import read
+
+
+def decide(decider: Any, states: Any, weights: Floats, observations: Any) -> int:
+    return decider.decide(states, weights, read(observations, 0))
+
+
+class OwnPlayer:
+    """A player around a decider: a named tuple with `decide(states, weights, observation)`."""
+
+    def __init__(self, world: Any, decider: Any, is_compiled: bool = True) -> None:
+        self.world, self.is_compiled = world, is_compiled and world.is_compiled
+        self.decider = pack(decider) if self.is_compiled else decider
+        self._decide = compiled(decide, allocates=True) if self.is_compiled else decide
+        self._latest = np.zeros(1, world.observation_dtype)
+
+    def act(self, belief: Any, observation: Any = None) -> int:
+        if observation is not None:
+            self._latest[0] = observation
+        return int(self._decide(self.decider, *self.world.weighted_states(belief), self._latest))
+
+
+class TablePlayer(NamedTuple):
+    """The same for a table's exact belief, inside the compiled episode loop."""
+
+    decider: Any
+
+    def act(self, belief: Floats, observation: int) -> int:
+        states, weights = support_of(belief)
+        return self.decider.decide(states, weights, observation)
+
+
+def support_of(belief: Floats) -> tuple[Any, Floats]:
+    """The states that an exact belief allows, and their chances."""
+    count = 0
+    for chance in belief:
+        count += chance > 0
+    states, weights, place = np.empty(count, np.int64), np.empty(count), 0
+    for state in range(len(belief)):
+        if belief[state] > 0:
+            states[place], weights[place] = state, belief[state]
+            place += 1
+    return states, weights
+
+
+def legal_in_all(model: Any, states: Any, action: int) -> bool:
+    for index in range(len(states) if model.masked else 0):
+        if not model.legal(read(states, index), action):
+            return False
+    return True

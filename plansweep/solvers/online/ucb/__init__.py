@@ -1,0 +1,95 @@
+"""The parameters of POMCP and UCT, which are one search. It is imported only when it is needed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from plansweep.errors import InputError
+from plansweep.problems.checks import assign, number, one_of
+from plansweep.problems.pomdp import Pomdp
+from plansweep.problems.simulators import Simulator
+from plansweep.solvers.online.planner import TreeSearch, hides_state
+
+MAX_TREE_EDGES = 200_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class UcbSearch(TreeSearch):
+    """A search that picks actions by their upper confidence bounds.
+
+    The textbook's is `leaf="rollout", backup="mean", choice="value"`.
+
+    Attributes:
+        cucb: The exploration constant. By default the guide's, or else the rewards' range.
+        leaf: What a new history is worth. `auto`: what the guide says, or else a rollout.
+            `rollout`: a rollout, which is uniformly random unless `guide` is given. `mdp`: its
+            fully observed value, which is what `auto` means on a POMDP table.
+        backup: What a history passes up: the mean of its returns, or its best action's value.
+        choice: Which action is played: that with the most visits, or the best value.
+        widening, widening_power: Where observations are continuous, an action that was tried n
+            times has up to about `widening` · n^`widening_power` histories after it.
+    """
+
+    cucb: float | None = None
+    leaf: str = "auto"
+    backup: str = "best"
+    choice: str = "visits"
+    widening: float = 4.0
+    widening_power: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(
+            self,
+            cucb=None if self.cucb is None else number("cucb", self.cucb),
+            leaf=one_of("leaf", self.leaf, "auto", "mdp", "rollout"),
+            backup=one_of("backup", self.backup, "best", "mean"),
+            choice=one_of("choice", self.choice, "visits", "value"),
+            widening=number("widening", self.widening),
+            widening_power=number("widening_power", self.widening_power, most=1),
+        )
+        if self.leaf == "mdp" and self.guide not in (None, "mdp"):
+            raise InputError("leaf=mdp takes no other guide. Leave leaf out.")
+
+    @property
+    def guide_choice(self) -> Any:
+        return "none" if self.guide is None and self.leaf == "rollout" else self.guide
+
+    def check(self, model: Any) -> None:
+        super().check(model)
+        if self.leaf == "mdp" and not isinstance(model, Pomdp):
+            raise InputError("leaf=mdp needs a POMDP table. Leave leaf out.")
+        if self.seconds is None and self.sims * model.n_actions > MAX_TREE_EDGES:
+            raise InputError(f"sims × actions is past the limit of {MAX_TREE_EDGES:,}.")
+
+    def player(self, setup: Any) -> Any:
+        from plansweep.solvers.online.ucb.player import ucb_player
+
+        self.check(setup.model)
+        return ucb_player(self, setup)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pomcp(UcbSearch):
+    """UCB search over histories (Silver and Veness, 2010), from states drawn from the belief.
+
+    Where observations are continuous it is POMCPOW (Sunberg and Kochenderfer, 2018).
+    """
+
+    def check(self, model: Any) -> None:
+        if not hides_state(model):
+            raise InputError("its states are seen, so the same search is called uct_online.")
+        super().check(model)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UctOnline(UcbSearch):
+    """UCT (Kocsis and Szepesvári, 2006) from the current state, again at every step.
+
+    Where states are continuous it widens progressively (Couëtoux and others, 2011).
+    """
+
+    def check(self, model: Any) -> None:
+        if hides_state(model):
+            kind = "a simulator with observations" if isinstance(model, Simulator) else "a POMDP"
+            raise InputError(f"it is {kind}, so the same search is called pomcp.")
+        super().check(model)

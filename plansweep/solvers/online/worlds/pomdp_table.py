@@ -1,0 +1,141 @@
+"""A POMDP table as a simulator, with its exact belief."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plansweep.errors import ImpossibleObservationError
+from plansweep.problems.checks import Floats
+from plansweep.problems.pomdp.model import NO_OBSERVATION
+from plansweep.solvers.kernels import frozen
+from plansweep.solvers.online.guides import copy_into
+from plansweep.solvers.online.worlds.table_guides import TableValues, table_bounds
+from plansweep.solvers.online.worlds.table_model import Alias, TableModel
+from plansweep.solvers.online.worlds.world import World
+from plansweep.solvers.pomdp.beliefs import condition, spread, update
+from plansweep.solvers.pomdp.evaluation import Evaluator
+from plansweep.solvers.pomdp.tables import Tables, draw
+from plansweep.solvers.stream import Stream
+
+
+class _Environment(NamedTuple):
+    n_actions: int
+    model: TableModel
+    true_start: Alias
+    first_reading: Alias
+
+    def begin(self, stream: Stream) -> tuple[int, int]:
+        state = draw(self.true_start, 0, stream)
+        if not len(self.first_reading.slots):
+            return state, NO_OBSERVATION
+        return state, draw(self.first_reading, state, stream)
+
+    def step(self, state: int, action: int, stream: Stream) -> tuple[int, float, int, int]:
+        return self.model.step(state, action, stream)
+
+
+class ExactBelief(NamedTuple):
+    """Each state's chance, by Bayes's rule."""
+
+    tables: Tables
+    chances: Floats
+    spare: Floats
+
+    def begin(self, observation: int) -> None:
+        if observation != NO_OBSERVATION:
+            condition(self.chances, self.tables.first_reading, 1, 0, observation)
+
+    def update(self, action: int, observation: int) -> None:
+        if not update(self.tables, self.chances, action, observation, self.spare):
+            raise ImpossibleObservationError("The belief in the true state has underflowed to 0.")
+        copy_into(self.chances, self.spare)
+
+    def current(self) -> Floats:
+        return self.chances
+
+    def allows(self, action: int) -> bool:
+        tables = self.tables
+        for state in range(len(self.chances) if tables.masked else 0):
+            if self.chances[state] and not tables.available[state * tables.n_actions + action]:
+                return False
+        return True
+
+    def spread(self) -> tuple[float, int]:
+        return spread(self.chances)
+
+
+class PomdpWorld(World):
+    hidden = compiles_loop = True
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator, self.problem, tables = evaluator, evaluator.model, evaluator.tables
+        self.model = TableModel(
+            tables.gamma,
+            tables.n_actions,
+            tables.masked,
+            Alias.of(tables.moves),
+            Alias.of(tables.sensor),
+            tables.rewards,
+            tables.available,
+            tables.rewards[:0],
+        )
+        starts = Alias.of(tables.true_start), Alias.of(tables.first_reading)
+        self.environment = _Environment(tables.n_actions, self.model, *starts)
+        self._guides: dict[tuple[int, bool], Any] = {}
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return self._evaluator
+
+    @property
+    def reward_scale(self) -> float:
+        return float(np.ptp(self.model.rewards[self.model.available]))
+
+    @property
+    def best_reward(self) -> float:
+        return float(self.model.rewards[self.model.available].max())
+
+    def new_belief(self, stream: Stream) -> ExactBelief:
+        tables = self.evaluator.tables
+        return ExactBelief(tables, tables.prior.copy(), np.empty(tables.n_states))
+
+    def weighted_states(self, belief: Floats) -> tuple[Any, Floats]:
+        states = np.flatnonzero(belief)
+        return states, np.asarray(belief, np.float64)[states]
+
+    def protected(self, belief: Floats) -> Floats:
+        return frozen(belief.copy(), np.float64)
+
+    def own_guide(self, name: str | None, max_steps: int, bounds: bool) -> Any:
+        if (max_steps, bounds) not in self._guides:
+            mdp = self.problem.mdp
+            if bounds:
+                guide: Any = table_bounds(mdp, np.zeros(mdp.n_states), max_steps)
+            else:
+                gains = self.evaluator.advantages(max_steps)
+                most_lost = float(np.ptp(gains[-1][np.isfinite(gains[-1])]))
+                guide = TableValues(gains, self.model.last_values, most_lost)
+            self._guides[max_steps, bounds] = guide
+        return self._guides[max_steps, bounds]
+
+    def describe(
+        self,
+        steps: dict[str, Any],
+        rows: dict[str, Any],
+        played: Any,
+        weights: Floats,
+        max_steps: int,
+    ) -> None:
+        problem = self.problem
+        if problem.realised_reward is not None:
+            parts = (steps[name] for name in ("state", "action", "reached", "observation"))
+            steps["reward"] = problem.realised_reward(*parts)
+        rows["first_observation"] = np.array([episode.observations[0] for episode in played])
+        rows["excess_steps"] = np.full(len(played), np.nan)
+        if problem.route_lengths is not None:
+            excess = rows["steps"] - problem.route_lengths[steps["state"][steps["step"] == 0]]
+            rows["excess_steps"] = np.where(rows["outcome"] == "goal", excess, np.nan)
+
+    def facts(self, max_steps: int) -> dict[str, Any]:
+        lower, upper = self.evaluator.bounds(max_steps)
+        return self.evaluator.facts | {"lower_bound": lower, "upper_bound": upper}

@@ -1,0 +1,202 @@
+"""A simulator as planners see it."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plansweep.errors import InputError
+from plansweep.problems.checks import Floats, integer
+from plansweep.problems.simulators import Simulator
+from plansweep.problems.simulators.draws import Stream
+from plansweep.solvers.compiling.values import dtype_of
+from plansweep.solvers.online.guides import completed, is_guide
+from plansweep.solvers.online.worlds.mdp_table import MdpWorld
+from plansweep.solvers.online.worlds.particles import FilteredBelief, ParticleBelief, Particles
+from plansweep.solvers.online.worlds.world import World
+
+PARTICLES, MAX_PARTICLES = 2000, 10_000_000
+_LONGEST_TEXT = 200
+
+
+class _Optional:
+    """What a simulator's optional methods are when it lacks them."""
+
+    __slots__ = ()
+
+    def legal(self, state: Any, action: int) -> bool:
+        return True
+
+    def likelihood(self, state: Any, action: int, observation: Any) -> float:
+        return 0.0
+
+
+class HiddenModel(NamedTuple):
+    """The methods that `World` asks of a model, for a simulator whose steps give observations."""
+
+    dynamics: Any
+    gamma: float
+    n_actions: int
+    masked: bool
+    has_likelihood: bool
+
+    def step(self, state: Any, action: int, stream: Stream) -> Any:
+        return self.dynamics.step(state, action, stream)
+
+    def move(self, state: Any, action: int, stream: Stream) -> Any:
+        result = self.dynamics.step(state, action, stream)
+        return result[0], result[1], result[2]
+
+    def legal(self, state: Any, action: int) -> bool:
+        return self.dynamics.legal(state, action)
+
+    def likelihood(self, state: Any, action: int, observation: Any) -> float:
+        return self.dynamics.likelihood(state, action, observation)
+
+    def last_value(self, state: Any) -> float:
+        return 0.0
+
+
+class SeenModel(HiddenModel):
+    """The same where the agent sees the state."""
+
+    __slots__ = ()
+
+    def step(self, state: Any, action: int, stream: Stream) -> Any:
+        reached, reward, ended = self.dynamics.step(state, action, stream)
+        return reached, reward, ended, reached
+
+
+class _Tabled(MdpWorld):
+    """A simulator's table, which takes the simulator's own states."""
+
+    @cached_property
+    def numbers(self) -> dict[Any, int]:
+        return {state: number for number, state in enumerate(self.mdp.states or ())}
+
+    def number_of(self, state: Any) -> int:
+        if state not in self.numbers:
+            raise InputError(
+                f"The state {state!r} came from step, but not from starts or outcomes."
+            )
+        return self.numbers[state]
+
+    def weighted_states(self, belief: Any) -> tuple[Any, Floats]:
+        return super().weighted_states(self.number_of(belief))
+
+
+class SimulatedWorld(World):
+    """It is its own environment, and plays the simulator's plain Python."""
+
+    is_table = False
+
+    def __init__(self, simulator: Simulator, particles: int | None = None) -> None:
+        self.problem, self.environment, self.n_actions = simulator, self, simulator.n_actions
+        self.hidden, self.is_compiled = simulator.hidden, simulator.compiled
+        particles = PARTICLES if particles is None else particles
+        self.particles = integer("particles", particles, least=1, most=MAX_PARTICLES)
+        self.model = (HiddenModel if self.hidden else SeenModel)(
+            completed(simulator.dynamics, _Optional),
+            simulator.gamma,
+            simulator.n_actions,
+            simulator.has("legal"),
+            self.hidden and simulator.has("likelihood"),
+        )
+        self.is_continuous = simulator.is_continuous
+        self.state_dtype = self.observation_dtype = np.dtype(object)
+        if self.is_compiled:
+            states, observations = simulator.samples
+            self.state_dtype = dtype_of("states", *states)
+            self.observation_dtype = dtype_of("observations", *observations)
+
+    def begin(self, stream: Stream) -> tuple[Any, Any]:
+        state = self.problem.dynamics.start(stream)
+        return state, None if self.hidden else state
+
+    def step(self, state: Any, action: int, stream: Stream) -> Any:
+        return self.model.step(state, action, stream)
+
+    def new_belief(self, stream: Stream) -> Any:
+        if not self.hidden:
+            return super().new_belief(stream)
+        kind = ParticleBelief if self.problem.exact_filter is None else FilteredBelief
+        return kind(self, self.particles, stream)
+
+    def weighted_states(self, belief: Any) -> tuple[Any, Floats]:
+        if not self.hidden:
+            return super().weighted_states(belief)
+        return np.array(belief.states, self.state_dtype), np.array(belief.weights, np.float64)
+
+    def protected(self, belief: Any) -> Any:
+        return Particles(*self.weighted_states(belief)) if self.hidden else belief
+
+    def checked_state(self, state: Any) -> Any:
+        return state.item() if isinstance(state, np.generic) else state
+
+    @cached_property
+    def table(self) -> Any:
+        from plansweep.solvers.tabulation import table_of
+
+        return table_of(self.problem)
+
+    @cached_property
+    def tabled(self) -> _Tabled | None:
+        """Its table, if its states are seen, and it lists its outcomes and is small enough."""
+        if self.hidden or self.is_continuous or not self.problem.has("outcomes"):
+            return None
+        return _Tabled(self.table)
+
+    def for_search(self, guide: Any) -> World:
+        """A simulator with no guide of its own borrows its table's, and is searched as that."""
+        unguided = not self.problem.guides and not is_guide(self.problem.dynamics)
+        return self.tabled or self if guide is None and unguided else self
+
+    def own_guide(self, name: str | None, max_steps: int, bounds: bool) -> Any:
+        guides, dynamics = self.problem.guides, self.problem.dynamics
+        if guides:
+            return guides[name or next(iter(guides))]()
+        return dynamics if is_guide(dynamics) else None
+
+    def describe(
+        self,
+        steps: dict[str, Any],
+        rows: dict[str, Any],
+        played: Any,
+        weights: Floats,
+        max_steps: int,
+    ) -> None:
+        states, observations = steps.pop("state"), steps.pop("observation")
+        del steps["entropy"]
+        steps["state_text"] = _texts(states)
+        if self.problem.has("position"):
+            places = np.array([self.problem.dynamics.position(state) for state in states], float)
+            steps |= dict(zip("xy", places.reshape(len(states), -1).T, strict=False))
+        if self.hidden:
+            steps["observation_text"] = _texts(observations)
+            rows["recoveries"] = np.array([episode.recoveries for episode in played])
+        else:
+            del steps["support"]
+        if (tabled := self.tabled) is not None:
+            numbers = np.array([tabled.number_of(state) for state in states])
+            lost = tabled.regrets(numbers, steps["action"], max_steps - steps["step"], max_steps)
+            rows["regret"] = np.bincount(steps["episode"], lost * weights)
+
+    def facts(self, max_steps: int) -> dict[str, Any]:
+        problem = self.problem
+        facts = {"actions": problem.n_actions, "gamma": problem.gamma}
+        if problem.observations is not None:
+            facts["observations"] = len(problem.observations)
+        return facts | ({} if self.tabled is None else self.tabled.facts(max_steps))
+
+
+def _texts(values: Any) -> Any:
+    def plain(value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(plain, value))
+        return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+    # The default repr of an object holds its address, which differs from run to run.
+    shown = (
+        getattr(v, "__dict__", v) if type(v).__repr__ is object.__repr__ else v for v in values
+    )
+    return np.array([repr(plain(value))[:_LONGEST_TEXT] for value in shown], object)

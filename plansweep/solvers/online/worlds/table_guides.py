@@ -1,0 +1,144 @@
+"""The guides that can be derived from a table."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from plansweep.problems.checks import Floats
+from plansweep.problems.mdp import FiniteMdp
+from plansweep.solvers.kernels import frozen
+
+_MOST_NUMBERS = 2**24
+_SETTLED = 1e-9
+_MOST_SWEEPS = 10_000
+
+
+class TableValues(NamedTuple):
+    """Values of states, and each pair's advantage under them.
+
+    Attributes:
+        gains: By steps left, from 1, and by pair. The last layer serves for any more.
+        values: What is to be taken back where the steps run out, by state. It is empty if the
+            layers allow for that.
+    """
+
+    gains: Floats
+    values: Floats
+    cucb: float
+
+    def advantages(self, state: int, steps_left: int, into: Floats) -> None:
+        layer = np.uint64(min(steps_left, len(self.gains)) - 1)
+        for action in range(len(into)):
+            into[action] = self.gains[layer, np.uint64(state * len(into) + action)]
+
+    def heuristic(self, state: int) -> float:
+        return self.values[state] if len(self.values) else 0.0
+
+
+class TableBounds(NamedTuple):
+    """The fully observed value above, and the best action to repeat below.
+
+    Attributes:
+        upper: By steps left, from 0, and by state. The last layer serves for any more.
+        blind: The same by state and action.
+    """
+
+    upper: Floats
+    blind: Floats
+
+    def upper_bound(self, state: int, steps_left: int) -> float:
+        return self.upper[min(steps_left, len(self.upper) - 1), state]
+
+    def lower_bound(self, states: Any, weights: Floats, steps_left: int) -> float:
+        layer, best = min(steps_left, len(self.blind) - 1), -np.inf
+        for action in range(self.blind.shape[2]):
+            mean = 0.0
+            for index in range(len(states)):
+                mean += weights[index] * self.blind[layer, np.uint64(states[index]), action]
+            best = max(best, mean)
+        return best
+
+
+def backup(mdp: FiniteMdp, values: Floats) -> Floats:
+    """Each pair's reward and what follows it, (S, A), and -∞ where it is unavailable."""
+    after = (mdp.transitions @ values).reshape(mdp.rewards.shape)
+    return np.where(mdp.available, mdp.rewards + mdp.gamma * after, -np.inf)
+
+
+def last_values(mdp: FiniteMdp) -> Floats:
+    return np.zeros(mdp.n_states) if mdp.terminal_values is None else mdp.terminal_values
+
+
+def layers_of(step: Any, first: Floats, max_steps: int) -> tuple[Floats, bool]:
+    """Apply `step` up to `max_steps` times, until it settles, and stack `first` and the results.
+
+    Returns:
+        The layers, and whether all are there. Past a limit on memory, each replaces the last.
+    """
+    layers, room, complete = [first], max(_MOST_NUMBERS // first.size, 2), True
+    for _ in range(max_steps):
+        before, after = layers[-1], step(layers[-1])
+        if len(layers) == room:
+            layers.pop()
+            complete = False
+        layers.append(after)
+        scale = np.abs(after, where=np.isfinite(after), out=np.zeros_like(after)).max()
+        if np.allclose(after, before, rtol=0, atol=_SETTLED * scale):
+            break
+    return frozen(layers, np.float64), complete
+
+
+def optimal_layers(mdp: FiniteMdp, last: Floats, max_steps: int) -> tuple[Floats, bool]:
+    """The optimal values by steps left, as `layers_of` gives them."""
+    return layers_of(lambda values: backup(mdp, values).max(axis=1), last, max_steps)
+
+
+def table_bounds(mdp: FiniteMdp, last: Floats, max_steps: int) -> TableBounds:
+    moves = [mdp.transitions[action :: mdp.n_actions] for action in range(mdp.n_actions)]
+    worst = min(mdp.rewards[mdp.available].min(), 0.0)
+    worst = worst * (min(max_steps, 1 / (1 - mdp.gamma)) if mdp.gamma < 1 else max_steps)
+
+    def repeat(values: Floats) -> Floats:
+        after = np.column_stack(
+            [move @ column for move, column in zip(moves, values.T, strict=True)]
+        )
+        # Where the action is unavailable some other is taken, which earns at least the worst.
+        return np.where(mdp.available, mdp.rewards + mdp.gamma * after, worst + min(last.min(), 0))
+
+    blind = layers_of(repeat, last[:, None].repeat(mdp.n_actions, axis=1), max_steps)[0]
+    return TableBounds(optimal_layers(mdp, last, max_steps)[0], blind)
+
+
+def determinised_values(mdp: FiniteMdp) -> Floats | None:
+    """A heuristic for problems with goals, or None where there is none to be had.
+
+    It is the self-loop determinisation of Keyder and Geffner (2008): the agent picks the outcome
+    that it wants, and until it gets it, stays where it is. With p for that outcome's chance,
+    h(s) = max over actions and outcomes of (r + γ p h(s')) / (1 - γ (1 - p)).
+    """
+    if mdp.endings is None or not mdp.endings[..., 0].any():
+        return None
+    goal = mdp.n_states
+    edges = sparse.hstack([mdp.transitions, sparse.csr_array(mdp.endings[..., 0].reshape(-1, 1))])
+    edges = edges.tocoo()
+    kept = mdp.available.ravel()[edges.row] & (edges.data > 0)
+    pair, head, chance = edges.row[kept], edges.col[kept], edges.data[kept]
+    tail, tries = pair // mdp.n_actions, 1 / (1 - mdp.gamma * (1 - chance))
+    earned = mdp.rewards.ravel()[pair] * tries
+    if mdp.gamma < 1:
+
+        def improve(values: Floats) -> Floats:
+            better = np.append(np.full(goal, -np.inf), 0.0)
+            np.maximum.at(better, tail, earned + mdp.gamma * chance * tries * values[head])
+            return np.where(better > -np.inf, better, 0.0)
+
+        return layers_of(improve, np.zeros(goal + 1), _MOST_SWEEPS)[0][-1, :goal]
+    if earned.max() > 0:
+        return None
+    # Of parallel edges only the cheapest may stay, as a sparse matrix would add them up.
+    order = np.argsort(-earned, kind="stable")
+    order = order[np.unique(head[order] * np.int64(goal + 1) + tail[order], return_index=True)[1]]
+    back = sparse.csr_array((-earned[order], (head[order], tail[order])), shape=(goal + 1,) * 2)
+    costs = sparse.csgraph.dijkstra(back, indices=goal)[:goal]
+    return -np.minimum(costs, 2 * costs[np.isfinite(costs)].max() + 1)

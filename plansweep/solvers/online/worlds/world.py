@@ -1,0 +1,157 @@
+"""What planners and the episode loop need of a problem, whatever its kind."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from plansweep.errors import InputError
+from plansweep.problems.checks import Floats, integer
+from plansweep.problems.simulators.draws import Stream, new_stream
+from plansweep.solvers.online.guides import NO_ACTION, is_guide, random_legal_action
+
+_PROBES, _PROBE_STEPS = 30, 100
+
+
+class World(ABC):
+    """A problem, with all that its trials share.
+
+    Attributes:
+        model: What searches simulate. It is a named tuple with `gamma`, `n_actions` and `masked`
+            (whether some action is ever illegal), and these methods:
+            `step(state, action, stream)`, which gives (next state, reward, ended, observation);
+            `move`, which gives the first three; `legal(state, action)`;
+            `likelihood(state, action, observation)`; and `last_value(state)`, which is earned
+            when the steps run out.
+        environment: What episodes play. It has `n_actions`, `step`, and `begin(stream)`, which
+            gives a first state and what is seen of it.
+        is_continuous: Whether what the agent sees has fractions, and so may never repeat.
+        compiles_loop: Whether the environment and the belief can be compiled.
+    """
+
+    problem: Any
+    model: Any
+    environment: Any
+    hidden = False
+    is_table = True
+    is_compiled = True
+    is_continuous = False
+    compiles_loop = False
+    state_dtype: np.dtype[Any] = np.dtype(np.int64)
+    observation_dtype: np.dtype[Any] = np.dtype(np.int64)
+
+    @property
+    def evaluator(self) -> Any:
+        raise InputError("setup.evaluator is for POMDP tables, and this problem is not one.")
+
+    def new_belief(self, stream: Stream) -> Any:
+        """One episode's belief. Every kind has the methods of `KnownState`."""
+        return KnownState(self.model)
+
+    def weighted_states(self, belief: Any) -> tuple[Any, Floats]:
+        """What a belief's `current()` gave, as an array of states and their chances."""
+        states = np.empty(1, self.state_dtype)
+        states[0] = belief
+        return states, np.ones(1)
+
+    def protected(self, belief: Any) -> Any:
+        """The same in a form that a user's player cannot spoil."""
+        return belief
+
+    def checked_state(self, state: Any) -> Any:
+        return integer("state", state, most=self.problem.n_states - 1)
+
+    def for_search(self, guide: Any) -> "World":
+        """The world in which a search with this `guide` parameter simulates."""
+        return self
+
+    def guide(self, choice: Any, max_steps: int, *, bounds: bool = False) -> Any:
+        """The guide that a planner's `guide` parameter stands for, or None.
+
+        Args:
+            bounds: Whether the search asks for bounds, and not for values.
+        """
+        if choice is None or isinstance(choice, str):
+            return None if choice == "none" else self.own_guide(choice, max_steps, bounds)
+        guide = choice if is_guide(choice) else choice(self.problem) if callable(choice) else None
+        if not is_guide(guide):
+            raise InputError(
+                f"{choice!r} is no guide. A guide has a method such as heuristic(state), "
+                "rollout(state, stream) or prior(state, action)."
+            )
+        return guide
+
+    @abstractmethod
+    def own_guide(self, name: str | None, max_steps: int, bounds: bool) -> Any: ...
+
+    @abstractmethod
+    def describe(
+        self,
+        steps: dict[str, Any],
+        rows: dict[str, Any],
+        played: Any,
+        weights: Floats,
+        max_steps: int,
+    ) -> None:
+        """Put the columns of a trial's steps and episodes in the form in which they are stored.
+
+        Args:
+            weights: Each step's discount.
+        """
+
+    @abstractmethod
+    def facts(self, max_steps: int) -> dict[str, Any]:
+        """The problem's sizes, and what is known of its optimum."""
+
+    @cached_property
+    def _random_play(self) -> tuple[list[float], list[float]]:
+        """The rewards and the returns of a few random episodes, which are the same every time."""
+        stream, rewards, returns = new_stream(0), [0.0], []
+        for _ in range(_PROBES):
+            state, total = self.environment.begin(stream)[0], 0.0
+            for step in range(_PROBE_STEPS):
+                if (action := random_legal_action(self.model, state, stream)) == NO_ACTION:
+                    break
+                state, reward, ended = self.model.move(state, action, stream)
+                rewards.append(float(reward))
+                total += self.model.gamma**step * reward
+                if ended:
+                    break
+            returns.append(total)
+        return rewards, returns
+
+    @property
+    def reward_scale(self) -> float:
+        """The default exploration constant: how far the rewards or returns of random play differ."""
+        return float(max(map(np.ptp, self._random_play))) or 1.0
+
+    @property
+    def best_reward(self) -> float | None:
+        """The most that a step can earn, if that is known."""
+        return None
+
+
+class KnownState:
+    """The belief of an agent that sees its state."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def begin(self, observation: Any) -> None:
+        self._state = observation
+
+    def update(self, action: int, observation: Any) -> None:
+        self._state = observation
+
+    def current(self) -> Any:
+        """What a player is given."""
+        return self._state
+
+    def allows(self, action: int) -> bool:
+        """Whether an action is legal in every state that may be the true one."""
+        return self._model.legal(self._state, action)
+
+    def spread(self) -> tuple[float, int]:
+        """The entropy in nats, and how many states are possible."""
+        return 0.0, 1
