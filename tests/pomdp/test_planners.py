@@ -6,9 +6,8 @@ from test_pomdp_files import SIZES
 
 from plansweep import InputError
 from plansweep.problems.pomdp import maze, pomdp_from_matrices, read_pomdp_file, tiger
-from plansweep.solvers.counters import new_counters
-from plansweep.solvers.pomdp import Evaluator, Pomcp, Qmdp, Random, Setup, run_trial
-from plansweep.solvers.stream import new_stream
+from plansweep.solvers.online import PlannerSetup, world_of
+from plansweep.solvers.pomdp import Evaluator, Pomcp, Qmdp, Random, run_trial
 
 from support import public_file
 
@@ -16,7 +15,7 @@ TEXTBOOK = {"leaf": "rollout", "backup": "mean", "choice": "value"}
 
 
 def player(model, planner, seed=0):
-    return planner.player(Setup(model, Evaluator(model), 1000, new_stream(seed), new_counters()))
+    return planner.player(PlannerSetup.new(world_of(model), 1000, seed))
 
 
 def test_pomcp_listens_at_an_even_belief_and_opens_when_nearly_sure():
@@ -69,8 +68,8 @@ def test_the_root_converges_to_expectimax(leaf, backup):
     exact = exact_values(moves, sensor, rewards, belief, 3, last)
     pomcp = player(model, Pomcp(sims=400_000, depth=3, leaf=leaf, backup=backup))
     action = pomcp.act(belief, -1)
-    edge = pomcp.tree.edges[0, action]
-    value = edge["prior"] / 400_000 + edge["earned"] / edge["visits"] + belief @ last
+    edge = pomcp.decider.tree.edges[0, action]
+    value = edge["prior"] / 400_000 + edge["mean"] + belief @ last
     assert (action, value) == (exact.argmax(), pytest.approx(exact.max(), abs=0.015))
 
 
@@ -109,7 +108,7 @@ def test_the_tree_does_not_grow_with_the_observations():
         sensor = np.full((2, 2, observations), 1 / observations)
         pomcp = player(pomdp_from_matrices([np.eye(2)] * 2, sensor, np.eye(2)), Pomcp())
         assert pomcp.act(np.array([0.1, 0.9]), -1) == 1
-        return sum(part.nbytes for part in pomcp.tree)
+        return sum(np.asarray(part).nbytes for part in pomcp.decider.tree)
 
     assert tree_bytes(2) == tree_bytes(20_000)
 
@@ -131,7 +130,8 @@ class Greedy:
 
 def test_a_python_planner_plays_the_same_episodes():
     ours, theirs = (run_trial(tiger(), planner, seed=2) for planner in (Qmdp(), Greedy()))
-    assert np.array_equal(ours.steps, theirs.steps)
+    played = [name for name in ours.steps.dtype.names if name != "seconds"]
+    assert np.array_equal(ours.steps[played], theirs.steps[played])
     assert theirs.episodes["model_steps"] == [135]
     with pytest.raises(InputError, match="planner's action must be a whole number from 0 to 2"):
         run_trial(tiger(), Greedy(shift=3), seed=2)

@@ -80,7 +80,7 @@ def test_exact_solvers_take_mdp_files_and_pomdps_that_ask():
         ("problem=tiger solver=value_iteration", "add problem.fully_observed=true"),
         ("problem=tiger solver=dora", "solver=dora does not fit problem=tiger"),
         ("problem=pomdp_file problem.path=m.pomdp solver=pomcp", "it needs a POMDP"),
-        ("problem=tiger solver=pomcp solver.leaf=oracle", "solver.leaf must be mdp or rollout"),
+        ("problem=tiger solver=pomcp solver.leaf=oracle", "solver.leaf must be auto or"),
         ("problem=tiger solver=pomcp solver.sims=100000000", "sims × actions is past"),
         ("problem=tiger solver=pomcp max_steps=0", "max_steps must be"),
         ("problem=tiger solver=pomcp problem.max_steps=5", "Did you mean max_steps?"),

@@ -3,6 +3,6 @@ _target_: plansweep.solvers.online.Pomcp
 sims: 1000
 depth: 20
 cucb: null
-leaf: mdp
+leaf: auto
 backup: best
 choice: visits

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import drop_fields
 
 from plansweep.errors import InputError
 from plansweep.kinds.trials import TrialsJob
@@ -13,8 +14,8 @@ from plansweep.problems.checks import flag
 from plansweep.problems.layout import layout_columns
 from plansweep.problems.pomdp import Pomdp
 from plansweep.solvers.counters import COUNTERS
-from plansweep.solvers.pomdp.lengths import checked_lengths
-from plansweep.solvers.pomdp.planner import Planner
+from plansweep.solvers.online.lengths import checked_lengths
+from plansweep.solvers.online.planner import is_planner
 from plansweep.sweeps.identity.cells import Cell
 from plansweep.sweeps.identity.sources import Source
 from plansweep.sweeps.running.job import names_of
@@ -23,7 +24,7 @@ from plansweep.sweeps.running.job import names_of
 class PomdpJob(TrialsJob):
     needs = "a POMDP, such as tiger, maze or a pomdp_file that has observations"
 
-    def __init__(self, cell: Cell, source: Source, solver: Planner, config: dict[str, Any]) -> None:
+    def __init__(self, cell: Cell, source: Source, solver: Any, config: dict[str, Any]) -> None:
         super().__init__(cell, source, solver, config)
         keep = flag("keep_beliefs", cell.settings["keep_beliefs"])
         lengths = cell.settings["episodes"], cell.settings["max_steps"]
@@ -40,10 +41,11 @@ class PomdpJob(TrialsJob):
 
     @staticmethod
     def takes_solver(solver: object) -> bool:
-        return isinstance(solver, Planner)
+        return is_planner(solver) and hasattr(solver, "player")
 
     def prepare(self) -> Callable[[int], Row]:
-        from plansweep.solvers.pomdp import Evaluator, run_trial
+        from plansweep.solvers.online import run_trial
+        from plansweep.solvers.pomdp import Evaluator
 
         evaluator = self.source.derived(Evaluator)
         facts = evaluator.facts | self.source.derived(_description)
@@ -53,7 +55,13 @@ class PomdpJob(TrialsJob):
             trial = run_trial(evaluator, self.fresh_solver(), seed=seed, **self.cell.settings)
             episodes = trial.episodes
             excess = episodes["excess_steps"][~np.isnan(episodes["excess_steps"])]
-            return self.row(seed, episodes, summed=COUNTERS, facts=facts, steps=trial.steps) | {
+            return self.row(
+                seed,
+                episodes,
+                summed=COUNTERS,
+                facts=facts,
+                steps=drop_fields(trial.steps, ["sims", "seconds"]),
+            ) | {
                 "reward": float(episodes["reward"].mean()),
                 "discounted_return": float(episodes["discounted_return"].mean()),
                 "excess_steps": float(excess.mean()) if len(excess) else None,

@@ -1,4 +1,4 @@
-"""Planners that choose each action as they go, from a state or a belief, and the episodes they play."""
+"""Planners that choose each action as they go, from a state or a belief, and their episodes."""
 
 from typing import TYPE_CHECKING
 

@@ -32,7 +32,7 @@ class Meter(NamedTuple):
     def target(self, done: int, sims: int, seconds: float) -> int:
         """The count of simulations at which to ask again. Once that is `done`, the step is over.
 
-        With `seconds`, each batch is sized to fill half the time left, as the clock is slow to read.
+        With `seconds`, each batch fills half the time left, as the clock is slow to read.
         """
         if not seconds:
             return sims

@@ -52,7 +52,7 @@ class Unguided:
         return np.inf
 
     def lower_bound(self, states: Any, weights: Floats, steps_left: int) -> float:
-        """The mean return of some policy from these states. It takes the place of DESPOT's rollouts."""
+        """The mean return of some policy from these states. It replaces DESPOT's rollouts."""
         return -np.inf
 
     def remember(self, state: Any, action: int, observation: Any) -> None:

@@ -14,7 +14,7 @@ _MAX_DEPTH = 1_000_000
 
 
 def is_planner(solver: object) -> bool:
-    """A planner has `act`, or else `player(setup)`, which gives something that has for each episode.
+    """A planner has `act`, or else `player(setup)`, which makes a player for each episode.
 
     `act` takes the state or the belief, and may take the latest observation after it. A planner
     may also have `told`, `check(model)`, and `needs_table = True` if a simulator will not do.

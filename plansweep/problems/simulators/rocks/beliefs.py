@@ -18,7 +18,7 @@ def heed(rules: RockSample, chances: Floats, cell: int, action: int, observation
 
 
 def after_reading(chance: float, if_good: float) -> float:
-    """By Bayes's rule, for a reading that a good rock gives with `if_good`, and a bad one otherwise."""
+    """Bayes's rule, for a reading whose chance is `if_good`, or 1 - that if the rock is bad."""
     evidence = chance * if_good + (1 - chance) * (1 - if_good)
     return chance * if_good / evidence if evidence else if_good
 

@@ -141,7 +141,7 @@ def _reverse(order: Any, first: int, last: int) -> None:
 
 
 def _on_arrival(good: Any, bad: Any, then: Any, gamma: Any, prize: Any) -> Any:
-    """The better of sampling and checking first, weighted by the chances of a good and a bad rock."""
+    """The better of sampling and of checking first, given the chances of a good and a bad rock."""
     sampled = good * (prize + gamma * then)
     return _larger(sampled + bad * (gamma * then - prize), gamma * (sampled + bad * then))
 

@@ -23,7 +23,7 @@ def ucb_player(method: Any, setup: PlannerSetup) -> OwnPlayer:
     guide = world.guide(method.guide_choice, setup.max_steps)
     depth = method.depth or (_TABLE_DEPTH if world.is_table and world.hidden else None)
     searcher, is_compiled, known = new_searcher(method, setup, world, guide, depth)
-    n_actions, valued = setup.n_actions, method.leaf != "rollout"
+    n_actions, valued = setup.n_actions, method.leaf != "rollout" and guide is not world.no_guide
     relative = valued and offers(guide, "advantages")
     histories = method.sims + 1
     if method.seconds is not None:

@@ -5,8 +5,8 @@ action with the highest Q(h, a) + c √(ln N(h) / n(h, a)).
 
 Usually `prior` is 0, and `mean` averages the reward and what follows it. With a guide's advantages,
 all is counted relative to the guide's values: `prior` is the action's advantage, averaged over the
-states that reach h, and `mean` averages only what follows. That ranks actions as the plain sum does,
-without the noise of the rewards along the way. An illegal action has a prior of -∞.
+states that reach h, and `mean` averages only what follows. That ranks actions as the plain sum
+does, without the noise of the rewards along the way. An illegal action has a prior of -∞.
 """
 
 import math
@@ -116,7 +116,7 @@ class Tree(NamedTuple):
         return best_value if best_value > -np.inf else 0.0
 
     def back_up(self, length: int, gain: float, gamma: float) -> None:
-        """`gain` is how much a history's visits × value has grown, which its parent's edge averages."""
+        """`gain` is the growth of a history's visits × value, which its parent's edge averages."""
         for position in range(length - 1, -1, -1):
             step = self.path[position]
             node, edge = (

@@ -12,6 +12,7 @@ from plansweep.problems.simulators import CRASHED, FINISHED, RUNNING
 from plansweep.problems.ssp import SspModel
 from plansweep.solvers.kernels import frozen
 from plansweep.solvers.online.worlds.table_guides import (
+    NO_VALUES,
     TableValues,
     backup,
     determinised_values,
@@ -30,6 +31,8 @@ _EXPLORATION = 0.5
 
 class MdpWorld(World):
     """It is its own environment."""
+
+    no_guide = NO_VALUES
 
     def __init__(self, mdp: FiniteMdp) -> None:
         self.problem, self.mdp, self.environment, self.n_actions = mdp, mdp, self, mdp.n_actions

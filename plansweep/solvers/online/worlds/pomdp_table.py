@@ -9,7 +9,7 @@ from plansweep.problems.checks import Floats
 from plansweep.problems.pomdp.model import NO_OBSERVATION
 from plansweep.solvers.kernels import frozen
 from plansweep.solvers.online.guides import copy_into
-from plansweep.solvers.online.worlds.table_guides import TableValues, table_bounds
+from plansweep.solvers.online.worlds.table_guides import NO_VALUES, TableValues, table_bounds
 from plansweep.solvers.online.worlds.table_model import Alias, TableModel
 from plansweep.solvers.online.worlds.world import World
 from plansweep.solvers.pomdp.beliefs import condition, spread, update
@@ -66,6 +66,7 @@ class ExactBelief(NamedTuple):
 
 class PomdpWorld(World):
     hidden = compiles_loop = True
+    no_guide = NO_VALUES
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator, self.problem, tables = evaluator, evaluator.model, evaluator.tables

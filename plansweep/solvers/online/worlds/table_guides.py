@@ -36,6 +36,9 @@ class TableValues(NamedTuple):
         return self.values[state] if len(self.values) else 0.0
 
 
+NO_VALUES = TableValues(frozen([[]], np.float64), frozen([], np.float64), 0.0)
+
+
 class TableBounds(NamedTuple):
     """The fully observed value above, and the best action to repeat below.
 

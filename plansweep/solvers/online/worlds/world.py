@@ -27,12 +27,14 @@ class World(ABC):
         environment: What episodes play. It has `n_actions`, `step`, and `begin(stream)`, which
             gives a first state and what is seen of it.
         is_continuous: Whether what the agent sees has fractions, and so may never repeat.
+        no_guide: An empty guide of the usual type, so that a search compiles once for both.
         compiles_loop: Whether the environment and the belief can be compiled.
     """
 
     problem: Any
     model: Any
     environment: Any
+    no_guide: Any = None
     hidden = False
     is_table = True
     is_compiled = True
@@ -73,7 +75,8 @@ class World(ABC):
             bounds: Whether the search asks for bounds, and not for values.
         """
         if choice is None or isinstance(choice, str):
-            return None if choice == "none" else self.own_guide(choice, max_steps, bounds)
+            own = None if choice == "none" else self.own_guide(choice, max_steps, bounds)
+            return self.no_guide if own is None and not bounds else own
         guide = choice if is_guide(choice) else choice(self.problem) if callable(choice) else None
         if not is_guide(guide):
             raise InputError(
@@ -123,7 +126,7 @@ class World(ABC):
 
     @property
     def reward_scale(self) -> float:
-        """The default exploration constant: how far the rewards or returns of random play differ."""
+        """The default exploration constant: the range of random play's rewards or returns."""
         return float(max(map(np.ptp, self._random_play))) or 1.0
 
     @property
