@@ -154,3 +154,69 @@ def test_a_problems_config_has_its_functions_defaults(path):
         for name, parameter in signature.parameters.items()
     }
     assert config == OmegaConf.to_container(OmegaConf.create(yaml.safe_dump(defaults)))
+
+
+def values(key, *overrides, **options):
+    group, _, name = key.partition(".")
+    return [cell.values[group].get(name) for cell in cells(*overrides, **options)]
+
+
+def test_a_range_steps_in_decimals():
+    assert values("problem.cue_width", "problem.cue_width=range(0.6,0.9,0.1)") == [0.6, 0.7, 0.8]
+    assert values("problem.cue_width", "problem.cue_width=range(0.3,0,-0.1)") == [0.3, 0.2, 0.1]
+
+
+def test_a_key_applies_to_the_choices_that_have_it():
+    assert values("solver.sims", "solver=pomcp,qmdp", "solver.sims=10,100") == [10, 100, None]
+    with pytest.raises(InputError, match=r"solver=qmdp has no key solver\.sims\. It has no keys"):
+        cells("solver=qmdp,random", "solver.sims=10")
+    with pytest.raises(InputError, match="solver=uct has no key"):
+        study(text="problem: warehouse\ngrids: [{solver: dora}, {solver: uct, solver.alpha: 1}]")
+
+
+def test_a_list_in_a_study_sweeps_a_key_that_takes_one_value():
+    text = "problem: warehouse\nproblem.n: [12, 16]\nsolver: [dora, ced]\nseeds: [4, 2]"
+    assert [cell[:2] for cell in study(text=text)] == [
+        (s, n) for n in (12, 16) for s in ("dora", "ced")
+    ]
+    Path("conf/study/mine.yaml").write_text("problem: gridworld\nproblem.size: [3, 4]")
+    assert values("problem.size", "study=mine", config_dir="conf") == [[3, 4]]
+
+
+def test_whole_numbers_may_be_written_with_an_exponent():
+    (job,) = make_plan(
+        cells("problem=warehouse", "solver=uct", "solver.sims=1e3", "seeds=1e1")
+    ).jobs
+    assert (repr(job.fresh_solver().sims), len(job.units)) == ("1000", 10)
+
+
+def test_nested_anchors_are_refused_at_once():
+    lines = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]" for n in range(12)]
+    with pytest.raises(InputError, match="anchors that expand"):
+        study(text="\n".join(lines))
+
+
+def test_a_wildcard_sweeps_a_suite_and_names_every_bad_file(cli):
+    Path("suite").mkdir()
+    table = "state,action,next_state,probability,reward\ns,a,s,{},{}\n"
+    for name, chance in {"one": 1, "two [x]": 1, "bad": 0.5, "worse": 0.2}.items():
+        Path(f"suite/{name}.csv").write_text(table.format(chance, len(name)))
+    run = (
+        "run",
+        "problem=mdp_table",
+        "problem.path=suite/*.csv",
+        "solver=value_iteration",
+        "cluster=inline",
+    )
+    status, printed = cli(*run)
+    assert (status, "bad.csv" in printed, "worse.csv" in printed) == (2, True, True)
+    assert not Path("results").exists()
+    for name in "bad", "worse":
+        Path(f"suite/{name}.csv").unlink()
+    status, printed = cli(*run)
+    assert (status, "path=one " in printed, "path=two [x] " in printed) == (0, True, True)
+    assert "matches no file" in cli(*run, "problem.path=nothing/*.csv")[1]
+
+
+def test_studies_cannot_be_swept(cli):
+    assert "study cannot be swept" in cli("run", "-m", "study=dora_slip,dora_risk")[1]
