@@ -20,6 +20,7 @@ _HEADERS = ("discount", "values", *LIMITS)
 _TABLES = ("T", "O", "R")
 _KEYWORDS = frozenset([*_HEADERS, "start", *_TABLES])
 _RESERVED = frozenset(["uniform", "identity", "reward", "cost", "include", "exclude", "reset"])
+UNUSABLE_NAMES = _KEYWORDS | _RESERVED
 _SIGNS = {"reward": 1.0, "rewards": 1.0, "cost": -1.0, "costs": -1.0}
 _COUNT_DIGITS = 18
 

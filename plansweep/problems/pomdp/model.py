@@ -85,6 +85,11 @@ class Pomdp:
     def n_observations(self) -> int:
         return self.sensor.shape[1]
 
+    @property
+    def starts_from_prior(self) -> bool:
+        """Whether episodes begin as the agent believes that they do."""
+        return np.allclose(self.true_start, self.mdp.start, rtol=1e-12, atol=0)
+
     def legal_actions(self, belief: Floats) -> NDArray[np.bool_]:
         """(A,): the actions that are available in every state that the belief allows."""
         return np.asarray(self.mdp.available[belief > 0].all(axis=0))

@@ -13,13 +13,14 @@ processes", JAIR 13, 2000. An unavailable pair has a reward of -∞.
 """
 
 import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plansweep.problems.checks import Floats
 from plansweep.problems.pomdp import Pomdp
-from plansweep.solvers.kernels import Indices, frozen, kernel
+from plansweep.solvers.kernels import Indices, frozen, helper, kernel
 
 _BLIND, _INFORMED, _FULLY_OBSERVED = range(3)
 _RELATIVE_ERROR = 1e-10
@@ -87,44 +88,69 @@ def _sparse_rows(matrix: Any) -> SparseRows:
     )
 
 
-def total_weight(gamma: float, steps: float) -> float:
+def total_weight(gamma: float, steps: Any) -> Any:
     """1 + γ + γ² + …, to this many terms."""
     return steps if gamma == 1 else (1 - gamma**steps) / (1 - gamma)
 
 
-def worst_return(model: SparseModel, steps: float) -> float:
+def worst_return(model: SparseModel, steps: Any) -> Any:
     """What any legal play earns at least, in this many steps."""
     least = model.rewards[model.rewards > -np.inf].min(initial=0.0 if model.can_end else np.inf)
-    return float(least * total_weight(model.gamma, steps))
+    return float(least) * total_weight(model.gamma, steps)
 
 
-def blind_values(model: SparseModel, steps: float) -> Floats:
+def blind_values(model: SparseModel, steps: float, error: float = _RELATIVE_ERROR) -> Floats:
     """(S, A): lower bounds on the return of repeating each action for this many steps, or ∞."""
-    return _iterate(model, steps, _BLIND, _sweep_cost(model))
+    return _iterate(model, steps, _BLIND, _sweep_cost(model), error)
 
 
-def informed_values(model: SparseModel, steps: float) -> Floats:
-    """(S, A): upper bounds, whose mean under a belief bounds the value of each first action.
+def informed_values(model: SparseModel, steps: float, error: float = _RELATIVE_ERROR) -> Floats:
+    """(S, A): upper bounds, whose mean under a belief bounds the value of each first action."""
+    return _iterate(model, steps, *_upper_rule(model, min(steps, _FEWEST_INFORMED_SWEEPS)), error)
 
-    Where the fast informed bound would take too long, these are the fully observed values.
+
+def values_by_steps_left(model: SparseModel, horizon: int) -> tuple[Floats, Floats]:
+    """The blind and the informed values, each (horizon, S, A). Layer k is for k + 1 steps."""
+    values = np.zeros((2, horizon + 1, *model.rewards.shape))
+    changes = np.empty((3, len(model.rewards[0])))
+    for layers, rule in zip(values, (_BLIND, _upper_rule(model, horizon)[0]), strict=True):
+        for before, after in pairwise(layers):
+            _sweep(model, rule, before, after, changes)
+    return values[0, 1:], values[1, 1:]
+
+
+def over_fewer_steps(endless: Bounds, tail: tuple[float, float], weight_left: float) -> Bounds:
+    """Bounds for an episode that is cut short, from those for an endless one.
+
+    The best short episode can be continued for at least `tail[0]`, and the plans behind the lower
+    bound would have earned at most `tail[1]` after the cut.
+
+    Args:
+        weight_left: γ to the power of the episode's steps.
     """
+    return Bounds(endless.lower - weight_left * tail[1], endless.upper - weight_left * tail[0])
+
+
+def _upper_rule(model: SparseModel, sweeps: float) -> tuple[int, float]:
+    """The fast informed bound and a sweep's cost, or if that is too slow the fully observed one."""
     n_actions, successors = model.rewards.shape[1], np.diff(model.moves.starts)
     readings = len(model.sensor.columns) / model.rewards.size
     cost = _sweep_cost(model) + successors[successors > 1].sum() * readings * n_actions
-    if cost * min(steps, _FEWEST_INFORMED_SWEEPS) > _MOST_WORK:
-        return _iterate(model, steps, _FULLY_OBSERVED, _sweep_cost(model))
-    return _iterate(model, steps, _INFORMED, cost)
+    return (
+        (_FULLY_OBSERVED, _sweep_cost(model)) if cost * sweeps > _MOST_WORK else (_INFORMED, cost)
+    )
 
 
 def _sweep_cost(model: SparseModel) -> int:
     return len(model.moves.columns) + model.rewards.size
 
 
-def _iterate(model: SparseModel, steps: float, rule: int, cost: float) -> Floats:
+def _iterate(model: SparseModel, steps: float, rule: int, cost: float, error: float) -> Floats:
     """Backward induction from 0, which may stop early.
 
     If a sweep changed every value by between `low` and `high`, then the next changes each by
     between γ · `low` and γ · `high`, so the sweeps that are left out are bounded by a sum.
+    It stops once that sum is known to within the share `error` of the values.
     """
     q, before = np.zeros(model.rewards.shape), np.zeros(model.rewards.shape)
     changes = np.empty((3, len(q[0])))
@@ -136,7 +162,7 @@ def _iterate(model: SparseModel, steps: float, rule: int, cost: float) -> Floats
             return q
         low, high, size = changes if rule == _BLIND else (changes[0].min(), *changes[1:].max(1))
         rest = model.gamma * total_weight(model.gamma, steps - done)
-        if done == most or np.all(high <= low + _RELATIVE_ERROR * size / rest):
+        if done == most or np.all(high <= low + error * size / rest):
             change = low if rule == _BLIND else high
             return q + rest * np.where(change == np.inf, 0.0, change)
 
@@ -148,7 +174,7 @@ def _sweep(model: SparseModel, rule: int, before: Floats, q: Floats, changes: Fl
     Args:
         changes: (3, A). Gets each action's lowest and highest change, and its largest |value|.
     """
-    moves, sensor = model.moves, model.sensor
+    starts, columns, chances = model.moves
     n_states, n_actions = q.shape
     best = np.full(n_states, -np.inf)
     for state in range(n_states if rule != _BLIND else 0):
@@ -162,33 +188,49 @@ def _sweep(model: SparseModel, rule: int, before: Floats, q: Floats, changes: Fl
         changes[1, action], changes[2, action] = -changes[0, action], 0.0
     for state in range(n_states):
         for action in range(n_actions):
-            pair, future, n_seen = state * n_actions + action, 0.0, 0
-            first, stop = moves.starts[pair], moves.starts[pair + 1]
-            for entry in range(first, stop):
-                reached, chance = moves.columns[entry], moves.chances[entry]
-                if rule == _BLIND:
-                    future += chance * before[reached, action]
-                elif rule == _FULLY_OBSERVED or stop - first == 1:
-                    future += chance * best[reached]
-                else:
-                    row = reached * n_actions + action
-                    for reading in range(sensor.starts[row], sensor.starts[row + 1]):
-                        observation = sensor.columns[reading]
-                        if not is_seen[observation]:
-                            is_seen[observation], seen[n_seen] = True, observation
-                            n_seen += 1
-                        weight = chance * sensor.chances[reading]
-                        for second in range(n_actions):
-                            sums[observation, second] += weight * before[reached, second]
-            for place in range(n_seen):
-                observation, most = seen[place], -np.inf
-                for second in range(n_actions):
-                    most = max(most, sums[observation, second])
-                    sums[observation, second] = 0.0
-                future, is_seen[observation] = future + most, False
-            q[state, action] = value = model.rewards[state, action] + model.gamma * future
-            if before[state, action] > -np.inf:
-                changes[0, action] = min(changes[0, action], value - before[state, action])
-                changes[1, action] = max(changes[1, action], value - before[state, action])
-            if value > -np.inf:
-                changes[2, action] = max(changes[2, action], abs(value))
+            pair, future = np.uint64(state * n_actions + action), 0.0
+            first, stop = starts[pair], starts[pair + np.uint64(1)]
+            if rule == _INFORMED and stop - first > 1:
+                future = _informed_future(model, before, pair, sums, seen, is_seen)
+            else:
+                for entry in range(first, stop):
+                    reached = columns[entry]
+                    future += chances[entry] * (
+                        before[reached, action] if rule == _BLIND else best[reached]
+                    )
+            q[state, action] = model.rewards[state, action] + (
+                model.gamma * future if model.gamma else 0.0
+            )
+        for action in range(n_actions):
+            value, old = q[state, action], before[state, action]
+            change = value - old if old > -np.inf else changes[0, action]
+            changes[0, action] = min(changes[0, action], change)
+            changes[1, action] = max(changes[1, action], change if old > -np.inf else -np.inf)
+            changes[2, action] = max(changes[2, action], abs(value) if value > -np.inf else 0.0)
+
+
+@helper
+def _informed_future(
+    model: SparseModel, q: Floats, pair: Any, sums: Floats, seen: Any, is_seen: Any
+) -> float:
+    """Σₒ maxₐ' Σₛ' T O Q for one pair. `sums`, (O, A), and `is_seen` are all 0 between calls."""
+    moves, sensor, n_actions = model.moves, model.sensor, len(q[0])
+    n_seen, future = 0, 0.0
+    for entry in range(moves.starts[pair], moves.starts[pair + np.uint64(1)]):
+        reached = moves.columns[entry]
+        row = reached * n_actions + np.int64(pair) % n_actions
+        for reading in range(sensor.starts[row], sensor.starts[row + 1]):
+            observation = sensor.columns[reading]
+            if not is_seen[observation]:
+                is_seen[observation], seen[n_seen] = True, observation
+                n_seen += 1
+            weight = moves.chances[entry] * sensor.chances[reading]
+            for action in range(n_actions if weight else 0):
+                sums[observation, action] += weight * q[reached, action]
+    for observation in seen[:n_seen]:
+        most = -np.inf
+        for action in range(n_actions):
+            most = max(most, sums[observation, action])
+            sums[observation, action] = 0.0
+        future, is_seen[observation] = future + most, False
+    return future

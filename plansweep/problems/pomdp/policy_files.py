@@ -1,0 +1,142 @@
+"""Alpha vectors in pomdp-solve's .alpha format and in SARSOP's .policy format."""
+
+import re
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from plansweep.errors import InputError
+from plansweep.problems.checks import Floats, read_bytes, read_text
+from plansweep.problems.compression import unpacked
+from plansweep.problems.pomdp.alpha_vectors import MAX_DENSE_VALUES, AlphaVectors, VectorGroup
+from plansweep.problems.pomdp.writing import write_lines
+
+MAX_POLICY_BYTES = 2**30
+_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<")
+_LARGEST = 1e150
+# The formats have no -∞, so a number stands for it that is this many times the largest.
+_FAR_BELOW = -1e6
+
+
+def read_policy(path: str | PathLike[str]) -> AlphaVectors:
+    """Read either format, whatever the file's name.
+
+    In a .policy file with several `obsValue`s, state = obsValue · vectorLength + position.
+    """
+    content = unpacked(read_bytes(path, MAX_POLICY_BYTES), path, MAX_POLICY_BYTES)
+    if _XML.match(content):
+        return _from_xml(content.lstrip(), str(path))
+    del content
+    return _from_lines(read_text(path, MAX_POLICY_BYTES), str(path))
+
+
+def _numbers(text: str, where: str) -> Floats:
+    try:
+        values = np.array(text.split(), np.float64)
+    except ValueError as error:
+        raise InputError(f"{where}: {str(error)[:80]}.") from None
+    if not ((np.abs(values) <= _LARGEST) | (values == -np.inf)).all():
+        raise InputError(f"{where}: a value is not a number, or is past {_LARGEST:g} in size.")
+    return values
+
+
+def _whole(text: str | None, what: str, where: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", word := (text or "").strip()):
+        raise InputError(f"{where}: expected {what}, a whole number from 0, not {word[:40]!r}.")
+    return int(word)
+
+
+def _from_lines(text: str, source: str) -> AlphaVectors:
+    """Each vector is a line with its action's number, and then a line with its values."""
+    stripped = (line.partition("#")[0].strip() for line in text.splitlines())
+    lines = [(f"{source}, line {n}", line) for n, line in enumerate(stripped, 1) if line]
+    if not lines:
+        raise InputError(f"{source} holds no alpha vector.")
+    actions = [_whole(line, "an action", where) for where, line in lines[::2]]
+    if len(lines) % 2:
+        raise InputError(f"{lines[-1][0]}: this action is not followed by a line of values.")
+    vectors = [_numbers(line, where) for where, line in lines[1::2]]
+    for vector, (where, _) in zip(vectors, lines[1::2], strict=True):
+        if len(vector) != len(vectors[0]):
+            raise InputError(
+                f"{where}: there are {len(vector):,} values, "
+                f"but the first vector has {len(vectors[0]):,}."
+            )
+    return AlphaVectors.from_dense(actions, vectors)
+
+
+def _from_xml(content: bytes, source: str) -> AlphaVectors:
+    if b"<!ENTITY" in content:
+        raise InputError(f"{source} declares XML entities, which a policy file has no use for.")
+    try:
+        holder = ElementTree.fromstring(content).find("{*}AlphaVector")
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise InputError(f"{source} is not well-formed XML: {error}.") from None
+    if holder is None or not len(holder):
+        raise InputError(f"{source} is XML, but has no vectors in an <AlphaVector> element.")
+    length = _whole(holder.get("vectorLength"), "vectorLength", source)
+    n_seen = _whole(holder.get("numObsValue", "1"), "numObsValue", source)
+    if not 0 < length * max(len(holder), n_seen) <= MAX_DENSE_VALUES:
+        raise InputError(f"{source} must hold from 1 to {MAX_DENSE_VALUES:,} values.")
+    actions, seen, values = [], [], np.zeros((len(holder), length))
+    for number, (element, vector) in enumerate(zip(holder, values, strict=True), 1):
+        where = f"{source}, vector {number}"
+        actions.append(_whole(element.get("action"), "an action", where))
+        seen.append(_whole(element.get("obsValue", "0"), "an obsValue", where))
+        if seen[-1] >= n_seen:
+            raise InputError(f"{where}: its obsValue is not below numObsValue, {n_seen}.")
+        _fill(vector, element, where)
+    played, owners = np.array(actions), np.array(seen)
+    groups = [
+        VectorGroup(np.arange(length) + own * length, played[owners == own], values[owners == own])
+        for own in np.unique(owners)
+    ]
+    return AlphaVectors(length * n_seen, groups)
+
+
+def _fill(vector: Floats, element: ElementTree.Element, where: str) -> None:
+    if not element.tag.endswith("SparseVector"):
+        if len(values := _numbers(element.text or "", where)) != len(vector):
+            raise InputError(
+                f"{where}: there are {len(values):,} values, but vectorLength is {len(vector):,}."
+            )
+        vector[:] = values
+    for entry in element:
+        words = (entry.text or "").split()
+        if len(words) != 2 or (place := _whole(words[0], "a position", where)) >= len(vector):
+            raise InputError(
+                f"{where}: an <Entry> must be a position below {len(vector):,} and a value."
+            )
+        vector[place] = _numbers(words[1], where)[0]
+
+
+def write_policy(
+    policy: AlphaVectors, path: str | PathLike[str], *, steps_left: int | None = None
+) -> None:
+    """Write a file whose name ends in .alpha or in .policy.
+
+    Args:
+        steps_left: Both formats hold the vectors of one step. By default it is the first.
+    """
+    if (suffix := Path(path).suffix.lower()) not in (".alpha", ".policy"):
+        raise InputError(f"{path} must end in .alpha, for pomdp-solve, or in .policy, for SARSOP.")
+    actions, values = policy.dense(steps_left)
+    covered = values > -np.inf
+    values[~covered] = _FAR_BELOW * (np.abs(values[covered]).max(initial=0.0) or 1.0)
+    rows = zip(actions, (" ".join(map(repr, vector.tolist())) for vector in values), strict=True)
+    if suffix == ".alpha":
+        write_lines(path, (f"{action}\n{numbers}\n" for action, numbers in rows))
+    else:
+        write_lines(path, _as_xml(rows, *values.shape))
+
+
+def _as_xml(rows: Iterator[tuple[int, str]], count: int, length: int) -> Iterator[str]:
+    yield '<?xml version="1.0" encoding="ISO-8859-1"?>'
+    yield '<Policy version="0.1" type="value">'
+    yield f'<AlphaVector vectorLength="{length}" numObsValue="1" numVectors="{count}">'
+    for action, numbers in rows:
+        yield f'<Vector action="{action}" obsValue="0">{numbers} </Vector>'
+    yield "</AlphaVector></Policy>"

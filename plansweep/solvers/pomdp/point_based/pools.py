@@ -1,0 +1,72 @@
+"""Arrays that kernels fill from the front, and that Python enlarges between their calls."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from plansweep.solvers.kernels import helper, kernel
+
+_ALIGNMENT = 64
+
+# Decorators for kernels that allocate nothing. Only other kernels call a `routine` or an `inlined`
+# function, which saves compiling its wrapper for Python.
+routine: Any = partial(
+    numba.njit, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+inlined: Any = partial(routine, forceinline=True)
+entry_point: Any = partial(kernel, _nrt=False, no_cfunc_wrapper=True)
+
+
+class Pool(NamedTuple):
+    """`sizes` holds how many `items` are in use, and the most that one step of a solve can take."""
+
+    items: NDArray[Any]
+    sizes: NDArray[np.int64]
+
+
+def new_pool(dtype: Any, most_at_once: int) -> Pool:
+    return Pool(_aligned(4 * most_at_once + 4096, dtype), np.array([0, most_at_once], np.int64))
+
+
+def _aligned(length: int, dtype: Any) -> NDArray[Any]:
+    """Zeros that start on a cache line. They take no memory until they are written."""
+    size = length * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _ALIGNMENT, np.uint8)
+    return raw[-raw.ctypes.data % _ALIGNMENT :][:size].view(dtype)
+
+
+@helper
+def take(pool: Pool, count: Any) -> int:
+    """The position of `count` new items."""
+    pool.sizes[0] += count
+    return pool.sizes[0] - count
+
+
+@helper
+def has_room(pool: Pool) -> bool:
+    return pool.sizes[0] + pool.sizes[1] <= len(pool.items)
+
+
+def used(pool: Pool) -> NDArray[Any]:
+    return pool.items[: pool.sizes[0]]
+
+
+def with_room(owner: Any) -> Any:
+    """A nest of named tuples, with each pool that is nearly full replaced by a larger one."""
+    if not isinstance(owner, Pool):
+        return type(owner)(*map(with_room, owner)) if isinstance(owner, tuple) else owner
+    if has_room(owner):
+        return owner
+    items = _aligned(2 * len(owner.items), owner.items.dtype)
+    items[: owner.sizes[0]] = used(owner)
+    return Pool(items, owner.sizes)
+
+
+def used_bytes(owner: Any) -> int:
+    """Of all the pools in a nest of named tuples."""
+    if isinstance(owner, Pool):
+        return used(owner).nbytes
+    return sum(map(used_bytes, owner)) if isinstance(owner, tuple) else 0
