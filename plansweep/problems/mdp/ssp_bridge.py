@@ -1,14 +1,14 @@
 """A stochastic shortest path as an MDP, and an MDP with goals as a stochastic shortest path."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from plansweep.errors import InputError
+from plansweep.problems.checks import Floats
 from plansweep.problems.mdp.model import FiniteMdp
-from plansweep.problems.ssp.model import SspModel
-from plansweep.problems.ssp.tabular import DEFAULT_HORIZON, Kind, default_rules, explore
+from plansweep.problems.ssp.model import Rules, SspModel, require_size
+from plansweep.problems.ssp.tabular import DEFAULT_HORIZON, Kind, default_rules, slot_arrays
 
 _ENDINGS: tuple[Kind, Kind] = ("goal", "crash")
 
@@ -49,42 +49,95 @@ def mdp_from_ssp(model: SspModel) -> FiniteMdp:
     )
 
 
-def ssp_from_mdp(mdp: FiniteMdp) -> SspModel:
-    """The states that can be reached from the start, by their numbers in the MDP.
+def ssp_from_mdp(mdp: FiniteMdp, *, by_name: bool = False) -> SspModel:
+    """The states that can be reached from the start, by their numbers in the MDP or `by_name`.
 
     A step costs max(c_min, 1 - reward), and the penalties are `tabularise`'s defaults. The discount
     is ignored.
     """
+    if mdp.start.max() < 1 and not by_name and mdp.endings is not None:
+        raise InputError("the learners need one start, and this MDP draws it. Set problem.start.")
+    rules = default_rules(1.0, mdp.horizon or DEFAULT_HORIZON, 0.25, None, None, 0.0)
+    return _shortest_path(mdp, np.maximum(1 - mdp.rewards, rules.c_min), rules, by_name)
+
+
+def ssp_from_costs(mdp: FiniteMdp) -> SspModel:
+    """For an MDP whose rewards are all negative, and are the costs. Its states keep their names.
+
+    A crash costs nothing beyond its step, and a timeout twice the horizon's dearest steps.
+    """
+    costs = -mdp.rewards[mdp.available]
+    c_min = min(float(costs.min()), float(np.median(costs)) / 4)
+    rules = default_rules(float(costs.max()), mdp.horizon or DEFAULT_HORIZON, c_min, None, 0.0, 0.0)
+    return _shortest_path(mdp, -mdp.rewards, rules, True)
+
+
+def _shortest_path(mdp: FiniteMdp, costs: Floats, rules: Rules, by_name: bool) -> SspModel:
+    """States are numbered breadth first. A start that is drawn becomes a free first step."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import breadth_first_order
+
     if mdp.endings is None or not mdp.endings[..., 0].any():
         raise InputError(
             "the learners seek a goal, and this MDP has none. Use an exact solver, such as "
             "value_iteration, or name goal states if the problem takes problem.goal."
         )
-    if mdp.start.max() < 1:
-        raise InputError("the learners need one start, and this MDP draws it. Set problem.start.")
-    rules = default_rules(1.0, mdp.horizon or DEFAULT_HORIZON, 0.25, None, None, 0.0)
-    matrix, endings = mdp.transitions, mdp.endings
-    costs = np.maximum(1 - mdp.rewards, rules.c_min)
-    actions = range(mdp.n_actions) if mdp.actions is None else mdp.actions
-    numbers = {action: number for number, action in enumerate(actions)}
+    (size, n_actions), starts = mdp.rewards.shape, np.flatnonzero(mdp.start)
+    drawn, goal, crash = size, size + 1, size + 2
+    # A state that does nothing but end the episode is itself the goal, or the crash.
+    places = np.arange(size + 3)
+    for sink, chances in zip((goal, crash), np.moveaxis(mdp.endings, 2, 0), strict=True):
+        places[:size][((chances == 1) & (mdp.rewards == 0) | ~mdp.available).all(axis=1)] = sink
+    first = drawn if len(starts) > 1 else starts[0]
+    if places[first] > drawn:
+        raise InputError(
+            f"start {mdp.state_name(first)} ends the episode, so there is nothing to plan."
+        )
 
-    def classify(state: Any) -> Kind:
-        if state in _ENDINGS:
-            return state
-        # A state that does nothing but end the episode is itself the goal, or the crash.
-        offered = mdp.available[state]
-        for kind, chances in zip(_ENDINGS, endings[state, offered].T, strict=True):
-            if (chances == 1).all() and not mdp.rewards[state, offered].any():
-                return kind
-        return "ordinary"
+    endings = sparse.csr_array(mdp.endings.reshape(-1, 2))
+    onward = sparse.hstack(
+        [mdp.transitions, sparse.csr_array((mdp.rewards.size, 1)), endings], "csr"
+    )
+    draw = sparse.csr_array(np.pad(mdp.start, (0, 3))[None])
+    moves = sparse.vstack([onward, *[draw] * n_actions], "csr")
+    pairs = np.arange(moves.shape[0]).repeat(np.diff(moves.indptr))
+    is_played = np.append(mdp.available & (places[:size, None] < size), [True] * n_actions)
+    kept = is_played[pairs] & (moves.data > 0)
+    pairs, targets, chances = pairs[kept], moves.indices[kept], moves.data[kept]
+    edges = np.searchsorted(pairs, np.arange(size + 4) * n_actions).astype(np.int32)
+    graph = sparse.csr_array((chances, targets, edges), (size + 3,) * 2)
+    met = breadth_first_order(graph, first, return_predecessors=False)
+    if goal not in places[met]:
+        raise InputError("the goal cannot be reached from the start.")
+    order = met[places[met] <= drawn]
+    n_states, numbers = len(order) + 2, np.full(size + 3, -1)
+    require_size(n_states, n_actions, 1)
+    numbers[[*order, goal, crash]] = np.arange(n_states)
+    state, action = np.divmod(pairs, n_actions)
+    kept = numbers[state] >= 0
+    step_costs = np.append(costs, [rules.c_min] * n_actions)[pairs[kept]]
+    renumbered = (numbers[state] * n_actions + action)[kept], numbers[places[targets[kept]]]
+    arrays = slot_arrays(n_states, n_actions, *renumbered, chances[kept], step_costs)
+    if first == drawn:
+        # No step may cost less than c_min, so that is paid back.
+        arrays["slot_penalty"] = np.zeros(arrays["slot_cost"].shape)
+        arrays["slot_cost"][0], arrays["slot_penalty"][0] = rules.c_min, -rules.c_min
+        arrays["cost"][0], rules = 0.0, rules._replace(horizon=rules.horizon + 1)
+    names = mdp.states if by_name and mdp.states is not None else range(size)
+    named = met[met < size]
+    return SspModel(
+        **arrays,
+        start=0,
+        goal=n_states - 2,
+        crash=n_states - 1,
+        rules=rules,
+        actions=tuple(range(n_actions) if mdp.actions is None else mdp.actions),
+        numbering=_numbering([names[state] for state in named.tolist()], numbers[places[named]]),
+    )
 
-    def outcomes(state: int, action: Any) -> Sequence[tuple[Any, float, float]]:
-        pair = state, numbers[action]
-        if not mdp.available[pair]:
-            return []
-        row = slice(*matrix.indptr[state * mdp.n_actions + pair[1] :][:2])
-        targets = [*matrix.indices[row].tolist(), *_ENDINGS]
-        chances = [*matrix.data[row].tolist(), *endings[pair].tolist()]
-        return [(to, chance, costs[pair]) for to, chance in zip(targets, chances, strict=True)]
 
-    return explore(int(mdp.start.argmax()), tuple(actions), outcomes, classify, rules)
+def _numbering(names: list[Any], numbers: Any) -> dict[Any, int]:
+    try:
+        return dict(zip(names, numbers.tolist(), strict=True))
+    except TypeError:
+        return dict(zip(map(repr, names), numbers.tolist(), strict=True))

@@ -2,6 +2,7 @@
 
 from plansweep.problems.simulators.draws import categorical, integer, normal, uniform
 from plansweep.problems.simulators.light_dark_domain import light_dark
+from plansweep.problems.simulators.racetrack_domain import racetrack
 from plansweep.problems.simulators.rocks.domain import rock_sample
 from plansweep.problems.simulators.simulator import CRASHED, FINISHED, RUNNING, Simulator
 
@@ -14,6 +15,7 @@ __all__ = [
     "integer",
     "light_dark",
     "normal",
+    "racetrack",
     "rock_sample",
     "uniform",
 ]

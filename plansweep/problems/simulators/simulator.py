@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from plansweep.errors import InputError
-from plansweep.problems.checks import assign, flag, integer, number
+from plansweep.problems.checks import assign, flag, floats, integer, number
 from plansweep.problems.layout import Layout
 from plansweep.problems.simulators.draws import integer as draw_integer
 from plansweep.problems.simulators.draws import new_stream
@@ -55,6 +55,8 @@ class Simulator:
         observations: Their names, if observations are the whole numbers from 0.
         guides: Functions that make guides, by name, for a planner's `guide`. The first is the
             default. Without any, `dynamics` is the guide.
+        value_bound: A number that no state's value exceeds, such as 0 where rewards are costs. It
+            lets `lrtdp` leave states unexplored.
         table: Builds the same problem as a table, in place of the general conversion.
         layout: The free cells of its map, if `position` gives cells.
     """
@@ -69,6 +71,7 @@ class Simulator:
     exact_filter: Callable[[], Any] | None = None
     observations: Sequence[Any] | None = None
     guides: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+    value_bound: float | None = None
     table: Callable[[], Any] | None = None
     layout: Layout | None = None
 
@@ -90,6 +93,8 @@ class Simulator:
             horizon=None if self.horizon is None else integer("horizon", self.horizon, least=1),
             compiled=flag("compiled", self.compiled),
         )
+        if self.value_bound is not None:
+            assign(self, value_bound=float(floats("value_bound", self.value_bound)))
         if self.hidden and self.is_continuous and not (self.has("likelihood") or self.exact_filter):
             raise InputError(
                 f"{self.name}'s observations are continuous, so it needs a method "

@@ -188,7 +188,7 @@ def explore(
     if _SINKS["goal"] not in numbering.values():
         raise InputError(f"the goal cannot be reached from the start {start!r}.")
     n_states = len(states) + 2
-    arrays = _slots(
+    arrays = slot_arrays(
         n_states, len(actions), *map(np.asarray, (pairs, successors, probabilities, costs))
     )
     return SspModel(
@@ -203,10 +203,13 @@ def explore(
     )
 
 
-def _slots(
+def slot_arrays(
     n_states: int, n_actions: int, pairs: Any, targets: Any, weights: Any, costs: Any
 ) -> dict[str, Any]:
-    """Merge the outcomes that land on one state. `bincount` adds them in the model's order."""
+    """`SspModel`'s arrays, from a column each of outcomes' pairs, states, chances and costs.
+
+    Outcomes that land on one state are merged. `bincount` adds them in the model's order.
+    """
     totals = np.bincount(pairs, weights)[pairs]
     weights = np.where(np.abs(totals - 1) > _ROUNDING, weights / totals, weights)
     merged, slot_of = np.unique(pairs * n_states + targets % n_states, return_inverse=True)

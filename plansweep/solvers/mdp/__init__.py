@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from plansweep.lazy import lazy_attributes
 from plansweep.solvers.mdp.finite import FiniteHorizon
 from plansweep.solvers.mdp.infinite import ModifiedPolicyIteration, PolicyIteration, ValueIteration
-from plansweep.solvers.mdp.solver import ExactSolver, MdpSolution
+from plansweep.solvers.mdp.lrtdp import Lrtdp
+from plansweep.solvers.mdp.solver import ExactSolver, MdpSolution, PartialSolution
 
 if TYPE_CHECKING:
     from plansweep.solvers.mdp.policies import evaluate_policy, q_values, simulate
@@ -13,8 +14,10 @@ if TYPE_CHECKING:
 __all__ = [
     "ExactSolver",
     "FiniteHorizon",
+    "Lrtdp",
     "MdpSolution",
     "ModifiedPolicyIteration",
+    "PartialSolution",
     "PolicyIteration",
     "ValueIteration",
     "evaluate_policy",

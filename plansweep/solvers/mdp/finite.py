@@ -52,6 +52,7 @@ def _induct(mdp: FiniteMdp, gamma: float, horizon: int, terminal: Floats) -> Mdp
         q = backups(rows, gamma, values[step + 1])
         chosen, values[step] = first_best(rows, q, 2 * bound)
         policy[step] = chosen - rows.first[:-1]
+    value = float((mdp.start * values[0]).sum())
     return MdpSolution(
         values=values,
         policy=policy,
@@ -59,5 +60,7 @@ def _induct(mdp: FiniteMdp, gamma: float, horizon: int, terminal: Floats) -> Mdp
         converged=True,
         error_bound=float(worst),
         gamma=gamma,
-        start_value=float((mdp.start * values[0]).sum()),
+        start_value=value,
+        lower_bound=value - float(worst),
+        upper_bound=value + float(worst),
     )

@@ -34,6 +34,7 @@ def solve(
     """`sweeps` evaluate each policy: none in value iteration, and None for an exact solve."""
     rows = rows_of(mdp)
     found = solve_at_every_scale(rows, gamma, epsilon, limit, sweeps, mdp.state_name)
+    value = start_value(mdp.start, found.values, mdp.state_name)
     return MdpSolution(
         values=found.values,
         policy=(found.chosen - rows.first[:-1]).astype(np.int32),
@@ -41,20 +42,22 @@ def solve(
         converged=bool(found.bound <= epsilon),
         error_bound=float(found.bound),
         gamma=gamma,
-        start_value=start_value(mdp, found.values),
+        start_value=value,
+        lower_bound=value - float(found.bound),
+        upper_bound=value + float(found.bound),
     )
 
 
-def start_value(mdp: FiniteMdp, values: Floats) -> float:
+def start_value(start: Floats, values: Floats, state_name: Callable[[Any], str]) -> float:
     """The expected value of the start, which must be able to avoid every dead end."""
-    at_start = np.where(mdp.start > 0, values, 0.0)
+    at_start = np.where(start > 0, values, 0.0)
     if at_start.min() == -np.inf:
         raise UnboundedError(
-            f"The total reward is unbounded: the start, state {mdp.state_name(at_start.argmin())}, "
+            f"The total reward is unbounded: the start, state {state_name(at_start.argmin())}, "
             "cannot avoid a dead end, where the episode never ends and costs never stop. Name such "
             "states in `crash`, or use a discount below 1 or a finite horizon."
         )
-    return float((mdp.start * at_start).sum())
+    return float((start * at_start).sum())
 
 
 def solve_at_every_scale(

@@ -49,7 +49,7 @@ def evaluate_policy(mdp: FiniteMdp, policy: Any, *, gamma: float | None = None) 
     gamma, rows, chosen = mdp.discount(gamma), rows_of(mdp), _chosen_rows(mdp, policy)
     chain = new_rows(np.arange(len(chosen) + 1), matrix_of(rows)[chosen], rows.rewards[chosen])
     values = solve_at_every_scale(chain, gamma, 1e-9, 10**6, None, mdp.state_name).values
-    start_value(mdp, values)
+    start_value(mdp.start, values, mdp.state_name)
     return values
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ class MdpSolution:
     Attributes:
         converged: Whether `error_bound` is within the tolerance.
         error_bound: No value is further than this from the true one, rounding included.
+        lower_bound, upper_bound: Enclose the start's optimal value.
     """
 
     values: Floats
@@ -26,6 +28,30 @@ class MdpSolution:
     error_bound: float
     gamma: float
     start_value: float
+    lower_bound: float
+    upper_bound: float
+
+
+@dataclass(frozen=True, eq=False)
+class PartialSolution(MdpSolution):
+    """A policy for the states that it can reach from the start, and its exact value in each.
+
+    For a table, other states have the value NaN and the action -1. For a simulator there are no
+    others, and `states` lists those that there are.
+
+    Attributes:
+        iterations: Trials.
+        backups: How often all of a state's actions were evaluated.
+        edge_scans: The outcomes that those read, and the edges that the heuristic did.
+        expanded_states: The states whose outcomes were listed. For a table, all.
+        solved_states: Those that were labelled as solved.
+    """
+
+    states: list[Any] | None
+    backups: int
+    edge_scans: int
+    expanded_states: int
+    solved_states: int
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,8 @@ from plansweep.solvers.mdp.rows import Rows, first_best, matrix_of, owners_of
 
 Mask: TypeAlias = NDArray[np.bool_]
 
-_LEAK = 1e-13
+# A row that sums to within this of 1 cannot end the episode.
+LEAK = 1e-13
 
 
 class Structure:
@@ -33,7 +34,7 @@ class Structure:
         into = self._matrix.tocsc()
         self._into = into.indptr.astype(np.int64), into.indices.astype(np.int64)
         self.usable: Mask = rows.rewards > -np.inf
-        self.exits: Mask = self.usable & (self._matrix.sum(axis=1) < 1 - _LEAK)
+        self.exits: Mask = self.usable & (self._matrix.sum(axis=1) < 1 - LEAK)
 
     def _graph(self, allowed: Mask) -> Any:
         kept = allowed[self._row_of_entry]

@@ -1,0 +1,136 @@
+"""LRTDP's heuristic: the value of the problem in which the agent picks each action's outcome.
+
+States that are not expanded keep the bounds that they have, so it holds on any part of a table.
+
+With a discount of 1 it is a shortest path, found by Dijkstra's algorithm. An episode ends once, so
+taking K · P(end) from each reward lowers every value by K. A large enough K turns a prize for
+finishing into costs alone.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+
+from plansweep.errors import InputError
+from plansweep.problems.checks import Floats
+from plansweep.solvers.kernels import kernel
+from plansweep.solvers.mdp.rows import EPSILON, Rows, matrix_of, new_rows
+from plansweep.solvers.mdp.structure import LEAK, Structure
+from plansweep.solvers.tabulation.expansion import UNEXPANDED
+
+_MOST_SWEEPS = 50
+# Sweeps stop when they gain less than this share of what the first one did.
+_WORTHWHILE = 1e-3
+
+
+def tighten(rows: Rows, n_actions: int, gamma: float, values: Floats) -> int:
+    """Lower upper bounds to the relaxed problem's values, in place. Returns the edges scanned."""
+    if gamma < 1:
+        values[values == np.inf] = max(rows.rewards.max(), 0.0) / (1 - gamma)
+        return _sweep(rows, n_actions, gamma, values) * len(rows.data)
+    is_open, prize = rows.first[:-1] == UNEXPANDED, 0.0
+    if len(gaining := np.flatnonzero(rows.rewards > 0)):
+        chances = 1 - matrix_of(rows)[gaining].sum(axis=1)
+        if chances.min() <= LEAK:
+            if values.max() < np.inf:
+                return 0
+            raise InputError(
+                "With a discount of 1, lrtdp needs steps to cost something or nothing, unless they "
+                "can end the episode, and here one pays. Use a discount below 1, or another exact "
+                "solver."
+            )
+        prize = (rows.rewards[gaining] / chances).max()
+    prize = max(prize, values[is_open].max(initial=0.0))
+    stopping = np.where(is_open, prize - values, np.inf)
+    if (rows.rewards == 0).any():
+        structure = structure_of(rows, n_actions)
+        stopping[structure.owners[structure.endless(structure.rows.rewards == 0)]] = prize
+
+    n_states, room = len(values), len(rows.data) + len(values)
+    edges = np.empty(room), np.empty(room, np.int32), np.empty(n_states + 2, np.int32)
+    count = _cheapest_edges(rows, n_actions, prize, stopping, *edges)
+    graph = sparse.csr_array((edges[0][:count], edges[1][:count], edges[2]), (n_states + 1,) * 2)
+    costs = dijkstra(graph.T, indices=n_states)[:-1]
+    np.minimum(values, prize * (1 + 8 * EPSILON) - costs, out=values)
+    if costs.max() == np.inf:
+        # Where a dead end cannot be avoided, trials would lower the value for ever.
+        structure = structure_of(rows, n_actions)
+        free = structure.endless(structure.rows.rewards == 0)
+        safe = structure.owners[structure.surely_reaching(structure.exits | free)]
+        values[np.bincount(safe, minlength=n_states) == 0] = -np.inf
+    return len(rows.data) + count
+
+
+def structure_of(rows: Rows, n_actions: int) -> Structure:
+    """The graph with its rows in order of state, in which a state not expanded ends the episode."""
+    first = rows.first[:-1].astype(np.int64)
+    order = np.minimum(first[:, None] + np.arange(n_actions), len(rows.rewards)).ravel()
+    matrix = sparse.vstack([matrix_of(rows), sparse.csr_array((1, len(first)))], format="csr")
+    rewards = np.append(rows.rewards, -1.0)[order]
+    return Structure(new_rows(np.arange(0, len(order) + 1, n_actions), matrix[order], rewards))
+
+
+@kernel
+def _cheapest_edges(
+    rows: Rows,
+    n_actions: int,
+    prize: float,
+    stopping: Floats,
+    costs: Floats,
+    heads: Any,
+    first: Any,
+) -> int:
+    """Fill a CSR graph with the cheapest step to each successor, and to the end, which is last."""
+    n_states, count = len(stopping), 0
+    places = np.full(n_states, -1, np.int32)
+    for state in range(n_states):
+        first[state], begin, to_end = count, count, stopping[state]
+        row = np.uint64(rows.first[state])
+        for _ in range(n_actions if rows.first[state] != UNEXPANDED else 0):
+            entries = range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + np.uint64(1)]))
+            ending = 1.0
+            for entry in entries:
+                ending -= rows.data[entry]
+            cost = max(prize * ending - rows.rewards[row], 0.0)
+            to_end = min(to_end, cost) if ending > LEAK else to_end
+            row += np.uint64(1)
+            if cost == np.inf:
+                continue
+            for entry in entries:
+                head = rows.indices[entry]
+                if places[head] < begin:
+                    places[head], heads[count], costs[count] = count, head, cost
+                    count += 1
+                place = np.uint64(places[head])
+                costs[place] = min(costs[place], cost)
+        if to_end < np.inf:
+            heads[count], costs[count] = n_states, to_end
+            count += 1
+    first[n_states] = first[n_states + 1] = count
+    return count
+
+
+@kernel
+def _sweep(rows: Rows, n_actions: int, gamma: float, values: Floats) -> int:
+    """Relaxed backups, from the last state found to the first. Returns how many sweeps it made."""
+    sweeps, fall, enough = 0, np.inf, 0.0
+    while fall > enough and sweeps < _MOST_SWEEPS:
+        sweeps, fall = sweeps + 1, 0.0
+        for state in range(len(values) - 1, -1, -1):
+            if rows.first[state] == UNEXPANDED:
+                continue
+            best = -np.inf
+            for row in range(rows.first[state], rows.first[state] + n_actions):
+                ahead, ending = -np.inf, 1.0
+                for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+                    ahead, ending = (
+                        max(ahead, values[rows.indices[entry]]),
+                        ending - rows.data[entry],
+                    )
+                ahead = max(ahead, 0.0) if ending > LEAK else ahead
+                best = max(best, rows.rewards[row] + gamma * ahead)
+            fall, values[state] = max(fall, values[state] - best), min(values[state], best)
+        enough = enough or fall * _WORTHWHILE
+    return sweeps
