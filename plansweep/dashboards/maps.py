@@ -17,6 +17,7 @@ _WALL, _HAZARD, _GOAL, _UNLIKE = "#475063", "#EE7733", "#117733", "#1E88E5"
 _TERRAIN = [[0, "#ffffff"], [1, "#cdbf9f"]]
 _BELIEF = [[0, "#ffffff"], [0.03, "#deebf7"], [0.15, "#b3d3ea"], [0.5, "#6baed6"], [1, "#2171b5"]]
 _VALUE = [[0, "#ffffff"], [1, "#2b8cbe"]]
+_NO_VALUE = [[0, "#b8bcc4"], [1, "#b8bcc4"]]
 # A larger map is drawn from every few cells, since more could not be told apart.
 _MOST_ACROSS = 80
 # How many cells all the steps of a slider may hold.
@@ -122,9 +123,16 @@ class Grid:
     def values(self, values: NDArray[Any]) -> Spec:
         """The scale starts above the lowest twentieth, where a crash would flatten all the rest."""
         by_cell = values[self._state]
-        low, high = np.quantile(by_cell, [0.05, 1]).tolist()
+        known = np.isfinite(by_cell)
+        low, high = np.quantile(by_cell[known], [0.05, 1]).tolist() if known.any() else (0, 0)
         scale = {"zmin": low, "zmax": high} if low < high else {}
-        return self._figure([self._heat(self._image(by_cell), "Value", _VALUE, **scale)])
+        traces = [
+            self._heat(self._image(np.where(known, by_cell, np.nan)), "Value", _VALUE, **scale)
+        ]
+        if not known.all():
+            blank = self._image(np.where(known, np.nan, 0))
+            traces.append(self._heat(blank, "", _NO_VALUE, showscale=False) | {"hoverinfo": "skip"})
+        return self._figure(traces)
 
     def beliefs(self, beliefs: NDArray[Any], states: Sequence[int]) -> tuple[Spec, str]:
         """A heat map with a slider over the steps, and what it leaves out."""

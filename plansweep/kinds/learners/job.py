@@ -10,8 +10,10 @@ from plansweep.platform.store import Row
 from plansweep.problems.checks import flag
 from plansweep.problems.layout import layout_columns
 from plansweep.problems.mdp import FiniteMdp, ssp_from_mdp
+from plansweep.problems.simulators import Simulator
 from plansweep.problems.ssp import PerSeed, SspModel
 from plansweep.solvers.ssp.method import LearningMethod
+from plansweep.solvers.tabulation import ssp_of
 from plansweep.sweeps.identity.cells import Cell
 from plansweep.sweeps.identity.sources import Source
 
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class LearnerJob(TrialsJob):
-    needs = "a shortest path, such as warehouse or ssp_table, or an MDP with goals"
+    needs = "a shortest path, such as warehouse, ssp_table or racetrack, or an MDP with goals"
 
     def __init__(
         self, cell: Cell, source: Source, solver: LearningMethod, config: dict[str, Any]
@@ -29,9 +31,9 @@ class LearnerJob(TrialsJob):
         flag("exact_regret", cell.settings["exact_regret"])
         problem = source.problem()
         self._per_seed = isinstance(problem, PerSeed)
-        if isinstance(problem, FiniteMdp):
+        if isinstance(problem, FiniteMdp | Simulator):
             try:
-                source.derived(ssp_from_mdp)
+                source.derived(_as_ssp)
             except InputError as error:
                 raise InputError(f"{cell.solver} does not fit {cell.problem}: {error}") from None
             if problem.gamma < 1:
@@ -39,7 +41,7 @@ class LearnerJob(TrialsJob):
 
     @staticmethod
     def takes_problem(problem: object) -> bool:
-        return isinstance(problem, SspModel | PerSeed | FiniteMdp)
+        return isinstance(problem, SspModel | PerSeed | FiniteMdp | Simulator)
 
     @staticmethod
     def takes_solver(solver: object) -> bool:
@@ -76,11 +78,15 @@ class LearnerJob(TrialsJob):
         return run
 
 
+def _as_ssp(problem: FiniteMdp | Simulator) -> SspModel:
+    return ssp_of(problem) if isinstance(problem, Simulator) else ssp_from_mdp(problem)
+
+
 def _evaluator(problem: Any, seed: int | None) -> "Evaluator":
     from plansweep.solvers.ssp import Evaluator
 
-    if isinstance(problem, FiniteMdp):
-        return Evaluator(ssp_from_mdp(problem))
+    if isinstance(problem, FiniteMdp | Simulator):
+        return Evaluator(_as_ssp(problem))
     return Evaluator(problem if seed is None else problem.model_for(seed))
 
 

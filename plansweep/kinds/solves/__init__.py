@@ -1,4 +1,4 @@
-"""Exact solves of MDPs and shortest paths, with one unit for each cell."""
+"""Exact solves of MDPs, shortest paths and simulators, with one unit for each cell."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from plansweep.sweeps.declarations.kind import Kind
-from plansweep.sweeps.declarations.tables import FLOAT, Additions
+from plansweep.sweeps.declarations.tables import FLOAT, INT, Additions, columns
 
 
 def _by_step(solutions: Any) -> Any:
@@ -20,12 +20,13 @@ def _by_step(solutions: Any) -> Any:
 
 
 _ANSWER = [("values", pa.list_(FLOAT)), ("policy", pa.list_(pa.int32())), ("error_bound", FLOAT)]
+_SEARCH_COUNTS = columns(INT, "backups edge_scans expanded_states solved_states")
 
 KIND = Kind(
     __name__,
     name="solve",
     title="MDPs",
-    tables=(Additions("solutions", _ANSWER),),
+    tables=(Additions("solutions", [*_ANSWER, *_SEARCH_COUNTS]),),
     unit="solve",
     order=70,
     on_load={"solutions": _by_step},

@@ -28,9 +28,19 @@ from plansweep.sweeps.results.scores import Problem, Scores
 # The most states, and steps, in a heat map.
 _MOST_ACROSS = 80
 _NAMES_ON_AXIS = 20
-
-
 _STATES_PRINTED = 20
+# What only a search from the start has.
+_SEARCH_COLUMNS = [
+    *(
+        Column("lower_bound", "Lower bound", "precise"),
+        Column("upper_bound", "Upper bound", "precise"),
+    ),
+    *(
+        Column("expanded_states", "States expanded", "number"),
+        Column("backups", "Backups", "number"),
+    ),
+    Column("edge_scans", "Edge scans", "number"),
+]
 
 
 class SolveView(View):
@@ -42,12 +52,14 @@ class SolveView(View):
             return
         table = solutions(scores, problems, whole=True)
         wanted = ["problem", "solver", "start_value", "error_bound", "iterations", "seconds"]
+        wanted += ["backups", "edge_scans", "expanded_states"]
         if unconverged := not all(row["converged"] for row in table.rows):
             wanted.append("converged")
         yield replace(table, columns=[column for column in table.columns if column.key in wanted])
         if unconverged:
             yield Note(
-                "Not converged: solver.max_iterations ran out, or rounding exceeds solver.epsilon."
+                "Not converged: solver.max_iterations or max_backups ran out, or rounding exceeds "
+                "solver.epsilon."
             )
         if len(scores.entries) == 1 and table.rows[0]["states"] <= _STATES_PRINTED:
             row = _whole_row(scores, problems[0].entries[0])
@@ -79,6 +91,9 @@ def solutions(scores: Scores, problems: Sequence[Problem], whole: bool = False) 
     ]
     rows = [solved[entry.cells[0].id] | boards.names(entry) for entry in entries]
     caption = "No value is further than the error bound from the optimal one."
+    if any(row["backups"] is not None for row in rows):
+        columns += _SEARCH_COLUMNS
+        caption += " lrtdp values only the states that its policy reaches, and iterates by trials."
     return TableBlock("solutions", "Solutions", columns, rows, caption)
 
 
@@ -114,10 +129,20 @@ def _solution(scores: Scores, entry: Entry) -> Blocks:
     values, policy = row["values"][:states], row["policy"][:states]
     title = f"{entry.name}, at the first step" if finite else entry.name
     if has_map(row):
-        grid = Grid(row)
-        caption = sentences("The lowest 5% of values share one colour.", grid.caveat)
+        # A cell with no state has the state -1, and so reads what is appended here.
+        grid, values, policy = Grid(row), np.append(values, np.nan), np.append(policy, -1)
+        # Beside its cells, a shortest path has a goal and a crash.
+        is_crowded = states > len(row["map_x"]) + 2
+        caption = sentences(
+            "A cell shows the best of its states." * is_crowded,
+            "The lowest 5% of values share one colour.",
+            "Grey cells are dead ends, or were not solved."
+            * (not np.isfinite(values[row["map_state"]]).all()),
+            grid.caveat,
+        )
         yield Figure("values", f"Values of {title}", grid.values(values), caption)
-        yield Figure("policy", f"Policy of {title}", grid.policy(policy, policy), grid.caveat)
+        if not is_crowded:
+            yield Figure("policy", f"Policy of {title}", grid.policy(policy, policy), grid.caveat)
     else:
         yield from _by_state(row, title, boards.styled(scores, [entry])[entry])
     if finite:
@@ -126,19 +151,26 @@ def _solution(scores: Scores, entry: Entry) -> Blocks:
 
 
 def _listed(row: Row) -> TableBlock:
-    states = range(min(row["states"], ROWS_SHOWN))
-    names, actions = row["state_names"] or states, row["action_names"] or range(row["actions"])
+    solved = np.flatnonzero(row["policy"][: row["states"]] >= 0)
+    names, actions = (
+        row["state_names"] or range(row["states"]),
+        row["action_names"] or range(row["actions"]),
+    )
     rows = [
-        {"state": str(names[state]), "action": str(actions[action]), "value": float(value)}
-        for state, action, value in zip(states, row["policy"], row["values"], strict=False)
+        {
+            "state": str(names[s]),
+            "action": str(actions[row["policy"][s]]),
+            "value": float(row["values"][s]),
+        }
+        for s in solved[:ROWS_SHOWN].tolist()
     ]
     columns = [
         Column("state", "State"),
         Column("action", "Action"),
         Column("value", "Value", "precise"),
     ]
-    more = f"The first {len(rows)} of {row['states']:,} states. plansweep.load gives them all."
-    caption = more if row["states"] > len(rows) else ""
+    more = f"The first {len(rows)} of {len(solved):,} states. plansweep.load gives them all."
+    caption = more if len(solved) > len(rows) else ""
     return TableBlock("policy", "Values and policy as a table", columns, rows, caption, folded=True)
 
 
@@ -149,7 +181,10 @@ def _named_axis(title: str, names: list[str] | None, count: int) -> charts.Spec:
 
 
 def _by_state(row: Row, title: str, style: Style) -> Blocks:
-    states, caption = charts.thinned(row["states"], "state")
+    solved = np.flatnonzero(row["policy"][: row["states"]] >= 0)
+    places, caption = charts.thinned(len(solved), "state")
+    states = solved[places]
+    caption = sentences(caption, "Dead ends are worth -inf." * bool(np.isinf(row["values"]).any()))
     x = _named_axis("State", row["state_names"], row["states"])
     actions = _named_axis("Action", row["action_names"], row["actions"])
     for key, y in [("values", charts.axis("Value")), ("policy", actions)]:

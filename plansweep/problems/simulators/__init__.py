@@ -2,9 +2,9 @@
 
 from plansweep.problems.simulators.draws import categorical, integer, normal, uniform
 from plansweep.problems.simulators.light_dark_domain import light_dark
-from plansweep.problems.simulators.racetrack_domain import racetrack
 from plansweep.problems.simulators.rocks.domain import rock_sample
 from plansweep.problems.simulators.simulator import CRASHED, FINISHED, RUNNING, Simulator
+from plansweep.problems.simulators.tracks.domain import racetrack
 
 __all__ = [
     "CRASHED",

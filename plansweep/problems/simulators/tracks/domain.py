@@ -10,7 +10,8 @@ from plansweep.errors import InputError
 from plansweep.problems.checks import flag, number, read_text
 from plansweep.problems.layout import Layout
 from plansweep.problems.simulators.draws import Stream, integer, uniform
-from plansweep.problems.simulators.racetrack_file import (
+from plansweep.problems.simulators.simulator import Simulator
+from plansweep.problems.simulators.tracks.files import (
     FINISH,
     HAIRPIN,
     ROAD,
@@ -18,7 +19,6 @@ from plansweep.problems.simulators.racetrack_file import (
     WALL,
     parse_track,
 )
-from plansweep.problems.simulators.simulator import Simulator
 
 # x and y from the top left, and the velocity along each.
 Car: TypeAlias = tuple[int, int, int, int]

@@ -1,0 +1,1 @@
+"""The racetrack domain, and its files."""
