@@ -59,7 +59,8 @@ def reach_of(starts: Iterable[FunctionType]) -> Reach:
         found.names.update(mentioned)
         used = [scope[name] for name in mentioned if name in scope]
         used += [cell.cell_contents for cell in function.__closure__ or ()]
-        own = _constant((function.__code__, function.__defaults__ or ()))
+        # Compiled code imports its functions' modules when it is loaded, so a move is a change.
+        own = _constant((function.__module__, function.__code__, function.__defaults__ or ()))
         return own, [describe(item, mentioned) for item in used]
 
     found.digest = digest([describe(function, []) for function in starts])
