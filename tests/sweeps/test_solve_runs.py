@@ -93,3 +93,19 @@ def test_bad_input_is_named(cli, arguments, message):
     status, printed = cli("run", "problem=inventory", "solver=value_iteration", *arguments.split())
     assert (status, len(printed.splitlines())) == (2, 1)
     assert message in printed
+
+
+def test_a_track_by_lrtdp_by_its_table_and_by_a_learner(cli):
+    Path("bend.racetrack").write_text("errorProbability 0.2\n---\ns   \ns @ \n@@f \n")
+    sweep = ["problem=racetrack", "problem.path=bend.racetrack", "cluster=inline", "seeds=1"]
+    status, printed = cli("run", "-m", *sweep, "solver=lrtdp,value_iteration,ced", "episodes=3")
+    assert (status, "Backups" in printed) == (0, True)
+    results = plansweep.load("results")
+    search, table = results.solutions.sort_values("solver").to_dict("records")
+    for row in search, table:
+        assert row["lower_bound"] <= -results.trials["optimal_cost"][0] <= row["upper_bound"]
+        assert row["upper_bound"] - row["lower_bound"] <= 2e-6
+    assert search["states"] == len(search["state_names"]) < table["states"]
+    assert search["state_names"][0] == "(0, 0, 0, 0)"
+    assert cli("report", "results")[0] == 0
+    assert "A cell shows the best of its states." in Path("results/report.html").read_text()
