@@ -1,5 +1,6 @@
 """Which rows can keep an episode going for ever, and which lead to its end."""
 
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,16 +26,22 @@ class Structure:
     """
 
     def __init__(self, rows: Rows) -> None:
-        self.rows, self.owners, self._matrix = rows, owners_of(rows), matrix_of(rows).copy()
-        self._matrix.eliminate_zeros()
+        self.rows, self.owners, self._matrix = rows, owners_of(rows), matrix_of(rows)
+        if not rows.data.all():
+            self._matrix = self._matrix.copy()
+            self._matrix.eliminate_zeros()
         self._n_states = self._matrix.shape[1]
-        self._row_of_entry = np.repeat(
-            np.arange(len(self.owners), dtype=np.int32), np.diff(self._matrix.indptr)
-        )
         into = self._matrix.tocsc()
-        self._into = into.indptr.astype(np.int64), into.indices.astype(np.int64)
+        self._into = (
+            into.indptr.astype(np.int32, copy=False),
+            into.indices.astype(np.int32, copy=False),
+        )
         self.usable: Mask = rows.rewards > -np.inf
-        self.exits: Mask = self.usable & (self._matrix.sum(axis=1) < 1 - LEAK)
+        self.exits: Mask = self.usable & (self._matrix @ np.ones(self._n_states) < 1 - LEAK)
+
+    @cached_property
+    def _row_of_entry(self) -> Any:
+        return np.repeat(np.arange(len(self.owners), dtype=np.int32), np.diff(self._matrix.indptr))
 
     def _graph(self, allowed: Mask) -> Any:
         kept = allowed[self._row_of_entry]
@@ -49,7 +56,8 @@ class Structure:
     def endless(self, allowed: Mask) -> Mask:
         """Those of the allowed rows with which an episode can be sure never to end."""
         kept = allowed & ~self.exits
-        _peel(kept, self.owners, *self._into)
+        if kept.any():
+            _peel(kept, self.owners, *self._into)
         return kept
 
     def end_components(self, allowed: Mask) -> tuple[Mask, Any]:
@@ -58,7 +66,8 @@ class Structure:
         Using those rows alone, states of one label can all reach each other and never leave.
         """
         while True:
-            allowed = self.endless(allowed)
+            if not (allowed := self.endless(allowed)).any():
+                return allowed, np.arange(self._n_states)
             _, labels = csgraph.connected_components(self._graph(allowed), connection="strong")
             crossing = labels[self.owners[self._row_of_entry]] != labels[self._matrix.indices]
             if not (leaving := allowed & self._rows_with(crossing)).any():
@@ -78,17 +87,36 @@ class Structure:
 
     def routes(self, allowed: Mask, targets: Mask) -> Any:
         """For each state, an allowed row that leads towards taking a target row, or -1."""
-        sources = np.unique(self.owners[targets])
-        steps = np.full(self._n_states, np.inf)
-        if len(sources):
-            backward = self._graph(allowed).T
-            steps = csgraph.dijkstra(backward, indices=sources, unweighted=True, min_only=True)
-        closer = steps[self._matrix.indices] < steps[self.owners[self._row_of_entry]]
-        useful = targets | (allowed & self._rows_with(closer))
+        steps, useful = np.full(self._n_states, np.inf), targets.copy()
+        _count_steps(allowed, self.owners, *self._into, steps, useful)
         # Any such row would get there, but one that seldom slips closer takes exponentially long.
         ahead = self._matrix @ (1 + np.minimum(steps, self._n_states))
         chosen, _ = first_best(self.rows, np.where(useful, -ahead, -np.inf), 0.0)
         return np.where(np.isfinite(steps), chosen, -1)
+
+
+@kernel
+def _count_steps(
+    allowed: Mask, owners: Any, into_first: Any, into_rows: Any, steps: Any, useful: Mask
+) -> None:
+    """Search breadth first, backward from the `useful` rows, for each state's fewest steps to one.
+
+    An allowed row that may lead a step closer becomes useful too.
+    """
+    queue, count = np.empty(len(steps), np.int64), 0
+    for row in range(len(useful)):
+        if useful[row] and steps[owners[row]] > 0:
+            steps[owners[row]], queue[count] = 0.0, owners[row]
+            count += 1
+    place = 0
+    while place < count:
+        state, place = queue[place], place + 1
+        for row in into_rows[into_first[state] : into_first[state + 1]]:
+            if allowed[row] and steps[owners[row]] > steps[state]:
+                useful[row] = True
+                if steps[owners[row]] == np.inf:
+                    steps[owners[row]], queue[count] = steps[state] + 1, owners[row]
+                    count += 1
 
 
 @kernel

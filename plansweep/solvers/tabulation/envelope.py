@@ -45,11 +45,7 @@ class Envelope:
             dtype = dtype_of("states", *starts, *simulator.samples[0])
         self._model = dynamics, rules, self.n_actions
         self._most_states = min(most, MAX_PAIRS // self.n_actions)
-        integers, numbers = np.zeros(1, np.uint32), np.empty(0)
-        self.listing = expansion.Listing(
-            *(np.empty(0, dtype), integers[:0], np.empty(0, np.int64), np.empty(0, np.int32)),
-            *(integers, integers[:0], numbers, numbers, np.empty((0, 2)), np.zeros(5, np.int64)),
-        )
+        self.listing = expansion.empty_listing(dtype)
         self._make_room_for_states(max(_FIRST_PAIRS // self.n_actions, len(starts)))
         self._make_room_for_outcomes(4 * _FIRST_PAIRS)
         for number, state in enumerate(starts):

@@ -47,6 +47,21 @@ class Listing(NamedTuple):
     counts: NDArray[np.int64]
 
 
+def empty_listing(state_dtype: np.dtype[Any]) -> Listing:
+    return Listing(
+        states=np.empty(0, state_dtype),
+        first=np.empty(0, np.uint32),
+        keys=np.empty(0, np.int64),
+        slots=np.empty(0, np.int32),
+        indptr=np.zeros(1, np.uint32),
+        indices=np.empty(0, np.uint32),
+        data=np.empty(0),
+        rewards=np.empty(0),
+        endings=np.empty((0, 2)),
+        counts=np.zeros(5, np.int64),
+    )
+
+
 class AllLegal(NamedTuple):
     """Stands in for a simulator that has no `legal`."""
 

@@ -16,6 +16,9 @@ from plansweep.solvers.tabulation.envelope import Envelope
 _SURVEYED = 100_000
 # New states to expand beyond each that a trial stopped at. It saves returning to Python.
 _AHEAD = 8
+# States that are expanded together when there is no `upper_bound` to tell them apart.
+_SIBLINGS = 16
+_IN_GROUP = np.arange(_SIBLINGS)
 _ENDLESS = 2**31
 
 
@@ -51,8 +54,8 @@ class SimulatorGraph:
         self.start, self.n_actions = envelope.start, simulator.n_actions
         self.state_name, self._simulator = envelope.state_name, simulator
         self._bound = np.inf if simulator.value_bound is None else simulator.value_bound
-        self._assumes_costs = False
-        if simulator.has("upper_bound"):
+        self._assumes_costs, self._is_guided = False, simulator.has("upper_bound")
+        if self._is_guided:
             envelope.expand_breadth_first(len(self.start))
         elif simulator.value_bound is not None:
             # With no guidance, the relaxed problem's own solution needs this much.
@@ -82,7 +85,7 @@ class SimulatorGraph:
         listing, n_rows = self.envelope.listing, self.envelope.n_rows
         used = listing.indptr[n_rows]
         sizes = self.n_states + 1, n_rows + 1, used, used, n_rows
-        arrays = listing.first, listing.indptr, listing.indices, listing.data, listing.rewards
+        arrays: Any = listing.first, listing.indptr, listing.indices, listing.data, listing.rewards
         views = [array[:size] for array, size in zip(arrays, sizes, strict=True)]
         for view in views:
             view.flags.writeable = False
@@ -94,7 +97,13 @@ class SimulatorGraph:
     def expand(self, wanted: Any) -> Floats:
         """Expand these states. Returns the bounds of the states that are new."""
         found, n_rows = self.n_states, self.envelope.n_rows
-        self.envelope.expand(wanted, _AHEAD * len(wanted))
+        ahead = _AHEAD * len(wanted)
+        if not self._is_guided:
+            # States found together are alike, and with one bound for all each would have its turn.
+            wanted = np.minimum(
+                (wanted - wanted % _SIBLINGS)[:, None] + _IN_GROUP, found - 1
+            ).ravel()
+        self.envelope.expand(wanted, ahead)
         self.rows = self._current_rows()
         if self._assumes_costs and self.rows.rewards[n_rows:].max() > 0:
             raise InputError(
@@ -105,7 +114,7 @@ class SimulatorGraph:
 
     def _bounds_from(self, first: int) -> Floats:
         bounds, simulator = np.full(self.n_states - first, float(self._bound)), self._simulator
-        if simulator.has("upper_bound"):
+        if self._is_guided:
             states = self.envelope.states(slice(first, None))
             own = np.array([simulator.dynamics.upper_bound(state, _ENDLESS) for state in states])
             if not ((bounds := np.minimum(bounds, own)) < np.inf).all():

@@ -14,7 +14,7 @@ from plansweep.solvers.mdp.lrtdp.graphs import SimulatorGraph, TableGraph
 from plansweep.solvers.mdp.lrtdp.relaxed import structure_of, tighten
 from plansweep.solvers.mdp.lrtdp.trials import BACKUPS, EDGE_SCANS, OPEN, SOLVED, TRIALS, WANTED
 from plansweep.solvers.mdp.magnitudes import start_value
-from plansweep.solvers.mdp.rows import EPSILON, matrix_of, new_rows
+from plansweep.solvers.mdp.rows import EPSILON, Rows, matrix_of, new_rows
 from plansweep.solvers.mdp.solver import PartialSolution
 from plansweep.solvers.stream import new_stream
 from plansweep.solvers.tabulation.expansion import UNEXPANDED
@@ -72,14 +72,14 @@ class _Search:
         return self.state.values[: self._graph.n_states]
 
     @property
-    def _arguments(self) -> tuple[Any, ...]:
+    def _arguments(self) -> tuple[Rows, int, float, trials.SearchState, Any]:
         return self._graph.rows, self._graph.n_actions, self._gamma, self.state, self._starts
 
     def _add_states(self, bounds: Floats) -> None:
         size, old = self._graph.n_states, self.state
         if size > len(old.values):
-            arrays = (np.pad(array, (0, size + size // 2 - len(array))) for array in old[:6])
-            self.state = old._replace(**dict(zip(old._fields, arrays, strict=False)))
+            arrays: Any = (np.pad(array, (0, size + size // 2 - len(array))) for array in old[:6])
+            self.state = old._make([*arrays, *old[6:]])
         self.state.values[size - len(bounds) : size] = bounds
 
     def _tighten(self) -> None:
