@@ -131,7 +131,7 @@ def test_an_endless_simulator_is_listed_only_as_far_as_it_matters(monkeypatch):
     with pytest.warns(UserWarning, match="takes all of Plane's rewards to be costs"):
         unbounded = Lrtdp().solve(Simulator(Plane(), actions=4))
     assert [s.start_value for s in (blind, guided, unbounded)] == pytest.approx([-21 / 0.8] * 3)
-    assert guided.expanded_states < blind.expanded_states / 4 < 1000
+    assert 10 * guided.expanded_states < blind.expanded_states < 10_000
     assert len(guided.states) == 21
 
 

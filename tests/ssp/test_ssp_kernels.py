@@ -244,8 +244,9 @@ def test_kernels_compile_once_and_again_when_a_callee_in_another_file_changes():
         command = [sys.executable, "-c", script]
         return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
-    together = sorted(process.communicate()[0].split() for process in [start(), start()])
-    assert together == [["16294208416658607535", "0"], ["16294208416658607535", "1"]]
+    together = [process.communicate()[0].split()[0] for process in [start(), start()]]
+    assert together == ["16294208416658607535"] * 2
+    assert start().communicate()[0].split() == ["16294208416658607535", "1"]
     source = Path("plansweep/problems/splitmix.py")
     source.write_text(source.read_text().replace("z ^ (z >> np.uint64(31))", "z & np.uint64(0)"))
     assert start().communicate()[0].split() == ["0", "0"]

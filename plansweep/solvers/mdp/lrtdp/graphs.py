@@ -103,6 +103,7 @@ class SimulatorGraph:
             wanted = np.minimum(
                 (wanted - wanted % _SIBLINGS)[:, None] + _IN_GROUP, found - 1
             ).ravel()
+            ahead = 0
         self.envelope.expand(wanted, ahead)
         self.rows = self._current_rows()
         if self._assumes_costs and self.rows.rewards[n_rows:].max() > 0:

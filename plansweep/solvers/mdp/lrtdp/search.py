@@ -19,6 +19,8 @@ from plansweep.solvers.mdp.solver import PartialSolution
 from plansweep.solvers.stream import new_stream
 from plansweep.solvers.tabulation.expansion import UNEXPANDED
 
+# How many of the first fields of a `SearchState` are by state.
+_BY_STATE = 7
 _LONGEST_TRIAL = 10_000
 # Backups to make before returning to Python, where Ctrl-C is seen.
 _AT_ONCE = 2**20
@@ -61,7 +63,7 @@ class _Search:
         self._starts = np.flatnonzero(graph.start).astype(np.uint32)
         none, path = np.empty(0, np.uint32), np.empty(_LONGEST_TRIAL, np.uint32)
         self.state = trials.SearchState(
-            *(np.empty(0), np.empty(0, np.uint8), none, none, none, none),
+            *(np.empty(0), np.empty(0), np.empty(0, np.uint8), none, none, none, none),
             *(path, np.zeros(5, np.int64), new_stream(seed)),
         )
         self._add_states(graph.first_bounds())
@@ -78,9 +80,12 @@ class _Search:
     def _add_states(self, bounds: Floats) -> None:
         size, old = self._graph.n_states, self.state
         if size > len(old.values):
-            arrays: Any = (np.pad(array, (0, size + size // 2 - len(array))) for array in old[:6])
-            self.state = old._make([*arrays, *old[6:]])
-        self.state.values[size - len(bounds) : size] = bounds
+            arrays: Any = (
+                np.pad(array, (0, size + size // 2 - len(array))) for array in old[:_BY_STATE]
+            )
+            self.state = old._make([*arrays, *old[_BY_STATE:]])
+        new = slice(size - len(bounds), size)
+        self.state.values[new], self.state.rivals[new] = bounds, np.inf
 
     def _tighten(self) -> None:
         rows, counts, values = self._graph.rows, self.state.counts, self._values

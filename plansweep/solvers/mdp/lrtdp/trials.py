@@ -21,6 +21,7 @@ class SearchState(NamedTuple):
     """Arrays by state, with room to spare.
 
     Attributes:
+        rivals: An upper bound on the Q-values of a state's other rows than `chosen`, or +∞.
         chosen: A state's best row at its last backup.
         path: The states of the current trial, which ends when this is full.
         pending, closed: The states that a check has yet to look at, and those that it has.
@@ -28,6 +29,7 @@ class SearchState(NamedTuple):
     """
 
     values: Floats
+    rivals: Floats
     labels: NDArray[np.uint8]
     chosen: Indices
     pending: Indices
@@ -40,16 +42,25 @@ class SearchState(NamedTuple):
 
 @helper
 def _greedy(rows: Rows, n_actions: int, gamma: float, search: SearchState, state: Any) -> float:
-    """The state's best Q-value. It notes the first row that has it, and the work."""
+    """The state's best Q-value. It notes a row that has it, and the work.
+
+    Q-values only fall, so the row that was best still is while it beats what the next best was.
+    That shortcut does not change the counts, which are the algorithm's.
+    """
     begin = np.uint64(rows.first[state])
-    end, chosen, best = begin + np.uint64(n_actions), begin, -np.inf
+    end = begin + np.uint64(n_actions)
+    search.counts[BACKUPS] += 1
+    search.counts[EDGE_SCANS] += np.int64(rows.indptr[end]) - np.int64(rows.indptr[begin])
+    if search.rivals[state] < np.inf:
+        best = backup(rows, search.chosen[state], gamma, search.values)
+        if best >= search.rivals[state]:
+            return best
+    chosen, best, rival = begin, -np.inf, -np.inf
     for row in range(begin, end):
         q = backup(rows, row, gamma, search.values)
         chosen = np.uint64(row) if q > best else chosen
-        best = max(best, q)
-    search.chosen[state] = chosen
-    search.counts[BACKUPS] += 1
-    search.counts[EDGE_SCANS] += np.int64(rows.indptr[end]) - np.int64(rows.indptr[begin])
+        best, rival = max(best, q), max(rival, min(best, q))
+    search.chosen[state], search.rivals[state] = chosen, rival
     return best
 
 
