@@ -27,6 +27,10 @@ class ClusterError(RuntimeError):
     """A run lost its cluster. What had finished is stored."""
 
 
+class NoTableError(InputError):
+    """A simulator is sound, but is too large for a table, or does not list what one needs."""
+
+
 class UnboundedError(InputError):
     """With a discount of 1, some state has no finite total reward."""
 

@@ -5,6 +5,7 @@ import multiprocessing
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +46,11 @@ def check(configs: list[Config]) -> bool:
     context = multiprocessing.get_context("spawn")
     try:
         with ProcessPoolExecutor(len(_ORDERS), context, max_tasks_per_child=1) as pool:
-            visits = list(pool.map(_visit, [configs] * len(_ORDERS), _ORDERS))
+            visits = list(pool.map(partial(_visit, configs, None), _ORDERS))
+            # A trial with a budget of time repeats only if it is told what the first one did.
+            firsts = [visit.rows[0] for visit in visits[0]]
+            if any(job.repeating(row) is not job for job, row in zip(jobs, firsts, strict=True)):
+                visits[1:] = pool.map(partial(_visit, configs, firsts), _ORDERS[1:])
     except BrokenExecutor:
         say("FAILED: the process that ran these cells died, as it does on a fault in native code.")
         return False
@@ -61,14 +66,18 @@ def check(configs: list[Config]) -> bool:
     return sound
 
 
-def _visit(configs: list[Config], order: Sequence[int]) -> list[_Visit]:
+def _visit(configs: list[Config], firsts: list[Row] | None, order: Sequence[int]) -> list[_Visit]:
     visits = []
-    for job in Planner().jobs(configs):
+    for number, job in enumerate(Planner().jobs(configs)):
         # A trial can take any seed, so a cell of one seed still has another to run first.
         units = [*job.units[:2], job.units[0] + (job.table.key[1] == "seed")]
         worker, problem = Worker(), job.source.problem()
         before = dict(_contents(problem, "model"))
-        rows = [worker.run([(job, [units[position]])])[0].rows[0] for position in order]
+        rows: list[Row] = []
+        for position in order:
+            earlier = firsts[number] if firsts else next(iter(rows), None)
+            again = job if earlier is None else job.repeating(earlier)
+            rows.append(worker.run([(again, [units[position]])])[0].rows[0])
         rows = storable(job.table, rows)
         after = dict(_contents(problem, "model"))
         visits.append(_Visit(rows, [name for name in before if before[name] != after.get(name)]))

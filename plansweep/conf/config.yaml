@@ -11,6 +11,7 @@ seeds: 10
 episodes: null
 max_steps: null
 keep_beliefs: false
+particles: null
 exact_regret: true
 # False skips the rerun of a stored seed, for code of your own that is not meant to repeat exactly.
 repeatable: true

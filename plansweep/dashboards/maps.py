@@ -1,7 +1,8 @@
 """Figures on a problem's grid: terrain, hazards, policies, values and beliefs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -105,20 +106,37 @@ class Grid:
 
     def policy(self, policy: NDArray[Any], optimal: NDArray[Any]) -> Spec:
         """A policy's moves over terrain and hazards, in blue where it is not `optimal`."""
-        terrain, hazard = self._row["map_terrain"], self._row["map_hazard"]
+        terrain = self._row["map_terrain"]
         costs = np.zeros(len(self._x)) if terrain is None else terrain[self._kept]
         # The goal costs nothing, and would otherwise take up most of the scale.
         ordinary = costs[self._state != self._row.get("goal", -1)]
         low, high = (float(ordinary.min()), float(ordinary.max())) if len(ordinary) else (0, 0)
         scale = {"zmin": low, "zmax": high if high > low else low + 1, "showscale": high > low}
         traces = [self._heat(self._image(costs), "Cost of a step", _TERRAIN, **scale)]
-        if hazard is not None and hazard[self._kept].any():
-            look: Spec = {"symbol": "square", "color": _HAZARD, "opacity": 0.45}
-            name = f"Hazard (up to {hazard.max():.0%})"
-            traces.append(self._marks(name, hazard[self._kept] > 0, 0.95, **look))
+        traces += self._hazards()
         same = (policy == optimal)[self._state]
         unlike = self._arrows(policy, _UNLIKE, ~same)
         return self._figure([*traces, *self._arrows(policy, INK, same), *unlike, *self._ends()])
+
+    def route(self, trace: Spec, landmarks: Mapping[str, Sequence[Sequence[float]]]) -> Spec:
+        """A trace of places over the free cells, with their hazards and any named (x, y) marked."""
+        free = self._image(np.zeros(len(self._x)))
+        traces = [self._heat(free, "", _TERRAIN, zmin=0, zmax=1, showscale=False, hoverinfo="skip")]
+        traces += self._hazards()
+        for (name, places), colour in zip(landmarks.items(), cycle([_HAZARD, _GOAL, _UNLIKE])):
+            marks = self._marks(name, self._x < 0, 0.8, symbol="square", color=colour, opacity=0.5)
+            x, y = np.reshape(places, (-1, 2)).T
+            traces.append(marks | {"x": x, "y": y, "name": charts.plain(name)})
+        return self._figure([*traces, *self._ends(), trace], showlegend=True)
+
+    def _hazards(self) -> list[Spec]:
+        hazard = self._row["map_hazard"]
+        if hazard is None or not hazard[self._kept].any():
+            return []
+        look: Spec = {"symbol": "square", "color": _HAZARD, "opacity": 0.45}
+        return [
+            self._marks(f"Hazard (up to {hazard.max():.0%})", hazard[self._kept] > 0, 0.95, **look)
+        ]
 
     def values(self, values: NDArray[Any]) -> Spec:
         """The scale starts above the lowest twentieth, where a crash would flatten all the rest."""

@@ -64,7 +64,8 @@ def each_example(
     def example(entry: Entry) -> Blocks:
         return draw(examples, scores.first_trial(entry), styled(scores, [entry])[entry])
 
-    if has_map(examples.problem(scores.first_trial(finished[0]))):
+    facts = examples.problem(scores.first_trial(finished[0]))
+    if has_map(facts) or facts["map_landmarks"] is not None:
         yield from choose("solver", {entry.name: entry for entry in finished}, example, slow)
 
 

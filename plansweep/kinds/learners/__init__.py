@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from plansweep.kinds.planners import SIMS_PER_STEP
 from plansweep.sweeps.declarations import metrics as m
 from plansweep.sweeps.declarations.kind import Kind
 from plansweep.sweeps.declarations.metrics import Metric, Metrics
@@ -26,7 +27,26 @@ KINDS_OF_WORK = (
 OVER_OPTIMUM = Metric(
     "excess_over_optimum",
     "Expected cost above the optimum, as a share of it",
-    "nullif(regret, 'NaN') / episodes / nullif(optimal_cost, 0)",
+    "nullif(regret, 'NaN') / episodes / nullif(abs(optimal_cost), 0)",
+)
+ABOVE_OPTIMUM = Metric(
+    "percent_above_optimum",
+    "Expected cost above the optimum, %",
+    "100 * nullif(regret, 'NaN') / episodes / nullif(abs(optimal_cost), 0)",
+    brief="% over",
+)
+DISCOUNTED = Metric(
+    "discounted_return",
+    "Discounted return",
+    "if(facts.gamma < 1, discounted_return, null)",
+    lower_is_better=False,
+    brief="discounted",
+)
+MS_PER_EPISODE = Metric(
+    "ms_per_episode",
+    "Planning milliseconds per episode",
+    "1000 * plan_seconds / episodes",
+    brief="ms/ep.",
 )
 # A fact of the trial's problem, which differs between seeds where each seed has its own.
 OPTIMAL_SUCCESS = Metric("optimal_success", "Optimal policy's success rate", "facts.success_rate")
@@ -49,7 +69,7 @@ _PROBLEMS = [
 KIND = Kind(
     __name__,
     name="learner",
-    title="Learners",
+    title="Learners and planners",
     order=10,
     tables=(
         Additions("trials", _TRIALS),
@@ -58,9 +78,9 @@ KIND = Kind(
     ),
     settings={"episodes": 500, "exact_regret": True},
     metrics=Metrics(
-        compared=(REGRET, m.COST, GAP, m.SUCCESS),
-        listed=(REGRET, m.COST, m.SUCCESS, m.WORK),
-        others=(m.CRASH, m.TIMEOUT, m.WORK, m.STEPS, m.PLAN_SECONDS, *KINDS_OF_WORK),
+        compared=(REGRET, DISCOUNTED, m.COST, GAP, m.SUCCESS),
+        listed=(REGRET, DISCOUNTED, m.COST, ABOVE_OPTIMUM, m.SUCCESS, m.WORK, MS_PER_EPISODE),
+        others=(m.CRASH, m.TIMEOUT, m.WORK, m.STEPS, m.PLAN_SECONDS, SIMS_PER_STEP, *KINDS_OF_WORK),
         profiled=OVER_OPTIMUM,
         facts=(OPTIMAL_SUCCESS,),
     ),

@@ -8,9 +8,11 @@ from plansweep.dashboards import charts
 from plansweep.dashboards.blocks import Blocks, Column, Figure, Note, TableBlock, sentences
 from plansweep.dashboards.maps import Grid, has_map
 from plansweep.dashboards.sections import leaderboards as boards
+from plansweep.dashboards.sections.trial import each_episode
 from plansweep.dashboards.theme import Style
 from plansweep.dashboards.views import TrialsView
 from plansweep.kinds.learners import KINDS_OF_WORK, OPTIMAL_SUCCESS, REGRET
+from plansweep.kinds.planners import figures as online
 from plansweep.platform.store import Row
 from plansweep.sweeps.declarations import metrics as m
 from plansweep.sweeps.declarations.metrics import Metric
@@ -36,7 +38,9 @@ class LearnerView(TrialsView):
     by_episode: Mapping[str, str] = {"regret": "Regret", "cost": "Cost paid"}
 
     def notes(self, scores: Scores, problem: Problem) -> Blocks:
-        rates = [scores.mean(entry, OPTIMAL_SUCCESS) for entry in problem.entries if entry.done]
+        yield from online.timing_notes(scores, problem)
+        known = [entry for entry in problem.entries if scores.estimate(entry, OPTIMAL_SUCCESS)]
+        rates = [scores.mean(entry, OPTIMAL_SUCCESS) for entry in known]
         if rates and (rate := float(np.mean(rates))) < _SELDOM:
             yield Note(
                 f"Even the optimal policy reaches the goal in only {rate:.0%} of episodes here. "
@@ -47,17 +51,30 @@ class LearnerView(TrialsView):
     def figures(self, scores: Scores, problem: Problem) -> Blocks:
         metric = scores.headline(problem)
         if metric != REGRET:
-            yield Note("Regret was not recorded (exact_regret=false), so cost stands in for it.")
+            yield Note(
+                "Regret is not known (exact_regret=false, or no table), so cost stands in for it."
+            )
+        yield from online.against_budgets(scores, problem, metric, "budget")
         yield _learning(scores, problem, metric)
         yield from _pareto(scores, problem, metric)
         rows, left_out = boards.best_of(scores, problem, boards.MOST_ROWS)
         yield _outcomes(scores, rows).noting(left_out)
         yield _work(scores, rows).noting(left_out)
         yield _outcomes_and_work(scores, problem)
-        yield from boards.each_example(scores, problem, policies)
+        yield from boards.each_example(scores, problem, _example)
 
     def trial(self, examples: Examples, trial: Row, style: Style) -> Blocks:
-        return policies(examples, trial, style)
+        def episode(number: int) -> Blocks:
+            yield from online.route(examples, trial, style, number)
+            yield online.step_table(examples, trial, number)
+
+        is_planner = trial["sims"] is not None
+        return each_episode(trial, episode) if is_planner else policies(examples, trial, style)
+
+
+def _example(examples: Examples, trial: Row, style: Style) -> Blocks:
+    is_planner = examples.whole(trial["trial_id"])["sims"] is not None
+    return (online.route if is_planner else policies)(examples, trial, style)
 
 
 def _learning(scores: Scores, problem: Problem, metric: Metric) -> Figure:

@@ -2,11 +2,11 @@
 
 import pyarrow as pa
 
-from plansweep.platform.store import Table
+from plansweep.kinds.planners import MS_PER_STEP, ONLINE_TABLES, SIMS_PER_STEP
 from plansweep.sweeps.declarations import metrics as m
 from plansweep.sweeps.declarations.kind import Kind
 from plansweep.sweeps.declarations.metrics import Metric, Metrics
-from plansweep.sweeps.declarations.tables import FLOAT, INT, STEP_FIELDS, TEXT, Additions, columns
+from plansweep.sweeps.declarations.tables import FLOAT, INT, TEXT, Additions, columns
 
 RETURN = Metric(
     "discounted_return", "Discounted return", "discounted_return", False, brief="discounted"
@@ -23,22 +23,9 @@ SHORTFALL = Metric(
     "(upper_bound - discounted_return) / nullif(upper_bound - lower_bound, 0)",
 )
 
-# The state and the belief are those in which the action was chosen.
-_STEPS = Table(
-    "steps",
-    pa.schema(
-        [
-            *STEP_FIELDS,
-            *columns(INT, "state action observation support"),
-            *columns(FLOAT, "reward entropy"),
-            ("belief", pa.list_(FLOAT)),
-        ]
-    ),
-    key=("trial_id", "episode", "step"),
-)
-_RETURNS = columns(FLOAT, "reward discounted_return excess_steps")
+_EXCESS = ("excess_steps", FLOAT)
 _BOUNDS = columns(FLOAT, "lower_bound upper_bound")
-_PROBLEMS = [("observations", INT), ("gamma", FLOAT), ("observation_names", pa.list_(TEXT))]
+_PROBLEMS = [("observations", INT), ("observation_names", pa.list_(TEXT))]
 
 KIND = Kind(
     __name__,
@@ -46,15 +33,16 @@ KIND = Kind(
     title="POMDPs",
     order=20,
     tables=(
-        Additions("trials", [*_RETURNS, *_BOUNDS], details=(_STEPS,)),
-        Additions("episodes", [*_RETURNS, ("first_observation", INT)]),
+        *ONLINE_TABLES,
+        Additions("trials", [_EXCESS, *_BOUNDS]),
+        Additions("episodes", [_EXCESS, *columns(INT, "first_observation recoveries")]),
         Additions("problems", [*_PROBLEMS, *_BOUNDS]),
     ),
-    settings={"episodes": 1, "max_steps": None, "keep_beliefs": False},
+    settings={"episodes": 1, "max_steps": None, "keep_beliefs": False, "particles": None},
     metrics=Metrics(
         compared=(RETURN, REWARD, m.SUCCESS),
-        listed=(RETURN, REWARD, m.SUCCESS, STEPS, EXCESS_STEPS, m.WORK),
-        others=(STEPS, EXCESS_STEPS, m.WORK, m.PLAN_SECONDS),
+        listed=(RETURN, REWARD, m.SUCCESS, STEPS, EXCESS_STEPS, m.WORK, MS_PER_STEP),
+        others=(STEPS, EXCESS_STEPS, m.WORK, m.PLAN_SECONDS, SIMS_PER_STEP, MS_PER_STEP),
         profiled=SHORTFALL,
         facts=(UPPER_BOUND, LOWER_BOUND),
     ),

@@ -29,6 +29,8 @@ def recover_beliefs(
     steps = trial[DETAILS]["steps"].filter(chosen).to_pydict()
     if not steps["step"]:
         raise InputError(f"Trial {trial_id} has no beliefs: it failed, or is not of a POMDP.")
+    if steps["entropy"][0] is None:
+        raise InputError(f"Trial {trial_id} has no exact beliefs: only POMDP tables do.")
     if steps["belief"][0] is not None:
         return np.array(steps["belief"])
 

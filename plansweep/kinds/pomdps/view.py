@@ -4,10 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import pyarrow.compute as pc
-
 from plansweep.dashboards import charts
-from plansweep.dashboards.blocks import Blocks, Column, Figure, Note, TableBlock, choose, sentences
+from plansweep.dashboards.blocks import Blocks, Figure, Note, choose, sentences
 from plansweep.dashboards.maps import Grid, has_map
 from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.sections.parameters import against_or_by_solver
@@ -15,6 +13,7 @@ from plansweep.dashboards.sections.trial import each_episode
 from plansweep.dashboards.theme import Style
 from plansweep.dashboards.views import TrialsView
 from plansweep.errors import InputError
+from plansweep.kinds.planners import figures as online
 from plansweep.kinds.pomdps import LOWER_BOUND, RETURN, UPPER_BOUND
 from plansweep.platform.store import Row
 from plansweep.sweeps.declarations import metrics as m
@@ -22,7 +21,6 @@ from plansweep.sweeps.results.examples import Examples
 from plansweep.sweeps.results.scores import Problem, Scores
 from plansweep.sweeps.results.snapshot import Reduction
 
-_SIMULATIONS = "solver.sims"
 _ENTROPY = "Entropy of the belief, nats"
 _CURVES = Reduction(
     "steps",
@@ -36,6 +34,7 @@ class PomdpView(TrialsView):
     by_episode: Mapping[str, str] = {"discounted_return": "Discounted return"}
 
     def notes(self, scores: Scores, problem: Problem) -> Blocks:
+        yield from online.timing_notes(scores, problem)
         if bounds := _bounds(scores, problem):
             (_, upper), (_, lower) = bounds
             yield Note(
@@ -48,9 +47,13 @@ class PomdpView(TrialsView):
             name, levels = (
                 ("return", _bounds(scores, problem)) if metric == RETURN else ("success", [])
             )
-            yield against_or_by_solver(scores, problem, _SIMULATIONS, metric, name, levels)
-        budgets = boards.by_parameter(problem, _SIMULATIONS)
-        yield from choose("simulations", budgets, partial(_entropy, scores))
+            yield from online.against_budgets(scores, problem, metric, name, levels) or [
+                against_or_by_solver(scores, problem, online.SIMS, metric, name, levels)
+            ]
+        # Only tables have bounds, and only their beliefs an entropy.
+        if _bounds(scores, problem):
+            budgets = boards.by_parameter(problem, online.SIMS)
+            yield from choose("simulations", budgets, partial(_entropy, scores))
         yield from boards.each_example(scores, problem, partial(beliefs, episode=0), slow=True)
 
     def trial(self, examples: Examples, trial: Row, style: Style) -> Blocks:
@@ -76,10 +79,11 @@ def _entropy(scores: Scores, problem: Problem) -> Blocks:
 
 
 def beliefs(examples: Examples, trial: Row, style: Style, episode: int) -> Blocks:
-    """One episode's beliefs: on the map, if the problem has one, and their entropy."""
+    """One episode's beliefs, on the map if there is one, and their entropy. Or else its route."""
     problem = examples.problem(trial)
-    steps = examples.details("steps", trial["trial_id"]).filter(pc.field("episode") == episode)
-    if not len(steps):
+    steps = online.steps_of(examples, trial, episode)
+    if steps["entropy"].null_count == len(steps):
+        yield from online.route(examples, trial, style, episode)
         return
     which = f"Seed {trial['seed']}, episode {episode}, of {style.name}."
     height = charts.HEIGHT
@@ -108,20 +112,8 @@ def _recovered(examples: Examples, trial_id: str, episode: int) -> Any:
 
 
 def _steps(examples: Examples, trial: Row, style: Style, episode: int) -> Blocks:
-    steps = examples.details("steps", trial["trial_id"]).filter(pc.field("episode") == episode)
     yield from beliefs(examples, trial, style, episode)
-    problem, named = examples.problem(trial), ("state", "action", "observation")
-    rows = steps.drop_columns("belief").to_pylist()
-    for key in named:
-        names = problem[f"{key}_names"]
-        for row in rows:
-            # An action that ended the episode was followed by no observation.
-            row[key] = (
-                None if row[key] in (None, -1) else str(names[row[key]] if names else row[key])
-            )
-    columns = [Column("step", "Step", "number"), *(Column(key, key.capitalize()) for key in named)]
-    columns += [Column(key, key.capitalize(), "number") for key in ("reward", "entropy", "support")]
-    yield TableBlock("steps", "Steps", columns, rows)
+    yield online.step_table(examples, trial, episode)
 
 
 VIEW = PomdpView

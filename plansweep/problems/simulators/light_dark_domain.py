@@ -56,4 +56,10 @@ def light_dark(
     rules = LightDark(
         float(floats("mean", mean)), number("spread", spread), float(floats("light", light)), gamma
     )
-    return Simulator(rules, actions=["left", "stop", "right"], gamma=gamma, compiled=True)
+    return Simulator(
+        rules,
+        actions=["left", "stop", "right"],
+        gamma=gamma,
+        compiled=True,
+        landmarks={"Light": [rules.light], "Goal": [0.0]},
+    )

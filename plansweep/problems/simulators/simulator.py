@@ -59,6 +59,7 @@ class Simulator:
             lets `lrtdp` leave states unexplored.
         table: Builds the same problem as a table, in place of the general conversion.
         layout: The free cells of its map, if `position` gives cells.
+        landmarks: Positions for a drawing to mark, by their names.
     """
 
     dynamics: Any
@@ -74,6 +75,7 @@ class Simulator:
     value_bound: float | None = None
     table: Callable[[], Any] | None = None
     layout: Layout | None = None
+    landmarks: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if isinstance(self.dynamics, type):

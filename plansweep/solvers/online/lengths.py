@@ -1,4 +1,4 @@
-"""How long an episode lasts by default, and the limits on a trial's length."""
+"""How long an episode lasts by default, and the limits on a trial's size."""
 
 import math
 from typing import Any
@@ -10,6 +10,7 @@ from plansweep.problems.simulators import Simulator
 from plansweep.problems.ssp import SspModel
 
 MAX_STEPS = 10_000_000
+PARTICLES, MAX_PARTICLES = 2000, 10_000_000
 MAX_KEPT_CHANCES = 100_000_000
 _WEIGHT_LEFT = 0.001
 _USUAL_STEPS = 100
@@ -32,6 +33,12 @@ def default_max_steps(gamma: float, horizon: int | None, can_end: bool) -> int:
             f"weight, past the limit of {MAX_STEPS:,}. Give max_steps."
         )
     return max(steps, _USUAL_STEPS) if can_end else steps
+
+
+def checked_particles(particles: int | None) -> int:
+    return integer(
+        "particles", PARTICLES if particles is None else particles, least=1, most=MAX_PARTICLES
+    )
 
 
 def checked_lengths(

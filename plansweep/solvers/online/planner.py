@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from plansweep.errors import InputError
 from plansweep.problems.checks import assign, integer, number
 from plansweep.problems.pomdp import Pomdp
 from plansweep.problems.simulators import Simulator
+from plansweep.solvers.online.guides import is_guide
 
 MAX_SIMS = 200_000_000
+NEEDS_UPPER_BOUND = "despot needs upper_bound(state, steps_left), of the simulator or its guide."
 _MAX_SECONDS = 3600
 _MAX_DEPTH = 1_000_000
 
@@ -17,7 +21,8 @@ def is_planner(solver: object) -> bool:
     """A planner has `act`, or else `player(setup)`, which makes a player for each episode.
 
     `act` takes the state or the belief, and may take the latest observation after it. A planner
-    may also have `told`, `check(model)`, and `needs_table = True` if a simulator will not do.
+    may also have `told` (or `told_on(model)`), `check(model)`,
+    and `needs_table = True` if a simulator will not do.
     """
     return any(callable(getattr(solver, name, None)) for name in ("player", "act"))
 
@@ -49,6 +54,32 @@ class TreeSearch:
             assign(self, seconds=number("seconds", self.seconds, most=_MAX_SECONDS, positive=True))
         if self.depth is not None:
             assign(self, depth=integer("depth", self.depth, least=1, most=_MAX_DEPTH))
+
+    @property
+    def guide_choice(self) -> Any:
+        return self.guide
+
+    def told_on(self, model: Any) -> str:
+        """What summaries say that it knows of this problem."""
+        guide = self.guide_choice
+        if guide is None or isinstance(guide, str):
+            if guide == "none":
+                return "the model"
+            if isinstance(model, Pomdp):
+                return "the model and its MDP values"
+            if isinstance(model, Simulator) and (model.guides or is_guide(model.dynamics)):
+                guide = model.guides[guide or next(iter(model.guides))]() if model.guides else None
+            else:
+                return self._told_without_a_guide(model)
+        return str(getattr(guide, "told", "the model and a guide"))
+
+    def _told_without_a_guide(self, model: Any) -> str:
+        if isinstance(model, Simulator):
+            derived = model.has("outcomes") and not (model.hidden or model.is_continuous)
+        else:
+            endings = getattr(model, "endings", np.ones((1, 1)))
+            derived = endings is not None and endings[..., 0].any()
+        return "the model and a derived heuristic" if derived else "the model"
 
     def check(self, model: Any) -> None:
         if not isinstance(self.guide, str):

@@ -13,7 +13,7 @@ from plansweep.problems.simulators import CRASHED, FINISHED, RUNNING
 from plansweep.problems.splitmix import MAX_SEED, mix, words
 from plansweep.solvers.counters import COUNTERS, OUTCOMES, new_counters
 from plansweep.solvers.kernels import running_seconds
-from plansweep.solvers.online.budget import new_meter
+from plansweep.solvers.online.budget import BEGAN, new_meter
 from plansweep.solvers.online.episodes import PlayedEpisode, play
 from plansweep.solvers.online.lengths import checked_lengths
 from plansweep.solvers.online.planner import is_planner
@@ -28,13 +28,18 @@ _OUTCOME_OF = dict(zip((FINISHED, CRASHED, RUNNING), OUTCOMES, strict=True))
 
 @dataclass(frozen=True, eq=False)
 class PlannerTrial:
-    """Structured arrays, for `pandas.DataFrame`. No time here includes compilation."""
+    """Structured arrays, for `pandas.DataFrame`. No time here includes compilation.
+
+    Attributes:
+        timed: Whether the planner had a budget of time, so that these depend on the machine.
+    """
 
     episodes: NDArray[Any]
     steps: NDArray[Any]
     plan_seconds: float
     simulate_seconds: float
     record: Recorder
+    timed: bool
 
     @property
     def schedule(self) -> list[NDArray[np.int64]]:
@@ -68,7 +73,7 @@ def run_trial(
     episodes, max_steps = checked_lengths(world.problem, episodes, max_steps, keep)
     getattr(planner, "check", id)(world.problem)
     seeds = words(integer("seed", seed, most=MAX_SEED), 2 * episodes).reshape(episodes, 2)
-    played, work, record, seconds = [], [], Recorder(), 0.0
+    played, work, record, seconds, timed = [], [], Recorder(), 0.0, False
     for number, (truth, own, filtering) in enumerate(np.column_stack([seeds, mix(seeds[:, 0])])):
         meter = new_meter(max_steps, schedule[number] if number < len(schedule) else ())
         setup = PlannerSetup(world, max_steps, new_stream(own), new_counters(), meter, record)
@@ -77,12 +82,13 @@ def run_trial(
         played.append(play(setup, player, (new_stream(truth), new_stream(filtering)), keep))
         seconds += running_seconds() - began
         work.append(setup.counters.item())
+        timed |= bool(meter.tally[BEGAN])
         record.end_episode()
     steps, rows = _columns(world, played, max_steps)
     rows |= dict(zip(COUNTERS, np.array(work).T, strict=True))
     planning = float(steps["seconds"].sum())
     return PlannerTrial(
-        _structured(rows), _structured(steps), planning, max(seconds - planning, 0.0), record
+        _structured(rows), _structured(steps), planning, max(seconds - planning, 0.0), record, timed
     )
 
 

@@ -24,6 +24,8 @@ class Kind:
             its cell's id in `cell_id` or in its first key column, unless it is details or context.
         unit: What one unit is called.
         order: Kinds are shown, and tried on a cell, from the lowest up.
+        shown_with: The name of another kind, whose view and metrics show its cells among its own.
+            It then needs no view.
         settings: The top-level keys that change a unit's result, each with the value that null
             stands for.
         metrics: For a kind whose units are trials.
@@ -36,6 +38,7 @@ class Kind:
     tables: tuple[Table | Additions, ...]
     unit: str = "seed"
     order: int = 50
+    shown_with: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     metrics: Metrics = field(default_factory=Metrics)
     on_load: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)

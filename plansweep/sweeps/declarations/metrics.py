@@ -53,7 +53,7 @@ COST = Metric("mean_cost", "Cost per episode", "mean_cost")
 SUCCESS = Metric(
     "success",
     "Success rate",
-    "if(facts.success_rate is null, null, goals / episodes)",
+    "if(facts.success_rate is not null or facts.has_goal, goals / episodes, null)",
     lower_is_better=False,
     rate=True,
     brief="success",

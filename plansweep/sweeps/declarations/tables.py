@@ -81,6 +81,7 @@ _PROBLEMS = Table(
             *columns(TEXT, "problem_id facts_version problem"),
             *columns(INT, "states actions start goal crash"),
             ("success_rate", FLOAT),
+            ("has_goal", BOOL),
             *_NAME_FIELDS,
             *_MAP_FIELDS,
         ]

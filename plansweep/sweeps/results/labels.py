@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from plansweep.platform.store import Row
+from plansweep.sweeps.declarations.kind import all_kinds
 from plansweep.sweeps.declarations.units import Units
 from plansweep.sweeps.identity.parameters import canonical, names_a_file
 from plansweep.sweeps.results.history import input_files, parameters
@@ -39,7 +40,7 @@ class StoredCell:
 
     def __post_init__(self) -> None:
         self.id: str = self.row["cell_id"]
-        self.kind: str = self.row["kind"]
+        self.kind: str = all_kinds()[self.row["kind"]].shown_with or self.row["kind"]
         self.problem: str = self.row["problem"]
         self.solver: str = self.row["solver"]
         self.units: Units = self.row["units"]

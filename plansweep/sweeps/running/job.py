@@ -68,6 +68,10 @@ class SweepJob(ABC):
 
     def to_replay(self, stored: Row, store: Store) -> "SweepJob":
         """The job that gives a stored row again. It may need what earlier rounds have stored."""
+        return self.repeating(stored)
+
+    def repeating(self, row: Row) -> "SweepJob":
+        """The job that gives this row of its own again, though it had a budget of time."""
         return self
 
     @classmethod

@@ -50,12 +50,13 @@ def check_repeats(work: Sequence[Work[SweepJob]], store: Store, pool: Callable[[
     probes = [copy.copy(job) for job in growing if lowest[job.id] >= 0]
     if not probes:
         return
+    stored = stored_trials(store, [job.blank_row(lowest[job.id])["trial_id"] for job in probes])
     for job in probes:
         job.units = [lowest[job.id]]
+    probes = [job.repeating(stored[job.blank_row(job.units[0])["trial_id"]]) for job in probes]
     fresh: dict[str, Row] = {}
     again = [Work(job, frozenset()) for job in probes]
     Scheduler(again, pool(), lambda job, rows: fresh.update({job.id: rows[0]})).run()
-    stored = stored_trials(store, [row["trial_id"] for row in fresh.values()])
     for job in probes:
         row = fresh[job.id]
         if row["status"] != OK:

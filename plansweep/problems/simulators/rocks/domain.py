@@ -87,6 +87,7 @@ def rock_sample(
         observations=_OBSERVATIONS,
         table=partial(_table, rules, actions, gamma),
         layout=Layout(x, y, np.arange(size**2), [*MOVES, *[(0, 0)] * (rocks + 1)], y_up=True),
+        landmarks={"Rock": cells},
     )
 
 

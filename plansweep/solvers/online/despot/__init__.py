@@ -5,7 +5,8 @@ from typing import Any
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import assign, integer, number
-from plansweep.solvers.online.planner import TreeSearch
+from plansweep.problems.simulators import Simulator
+from plansweep.solvers.online.planner import NEEDS_UPPER_BOUND, TreeSearch
 
 _MOST_BRANCHES = 10_000_000
 
@@ -36,8 +37,15 @@ class Despot(TreeSearch):
             xi=number("xi", self.xi, most=1),
         )
 
+    def _told_without_a_guide(self, model: Any) -> str:
+        return "the model and its MDP values"
+
     def check(self, model: Any) -> None:
         super().check(model)
+        if isinstance(model, Simulator) and self.guide in (None, "none"):
+            tabled = model.has("outcomes") and not model.hidden
+            if self.guide == "none" or not (model.guides or model.has("upper_bound") or tabled):
+                raise InputError(NEEDS_UPPER_BOUND)
         if self.scenarios * model.n_actions > _MOST_BRANCHES:
             raise InputError(f"scenarios × actions is past the limit of {_MOST_BRANCHES:,}.")
 

@@ -18,6 +18,7 @@ from plansweep.solvers.kernels import helper
 from plansweep.solvers.online.despot.batch import Batch, new_batch
 from plansweep.solvers.online.despot.tree import ABSENT, NODE_BYTES, ScenarioTree, new_tree
 from plansweep.solvers.online.guides import copy_into, offers, rollout
+from plansweep.solvers.online.planner import NEEDS_UPPER_BOUND
 from plansweep.solvers.online.players import OwnPlayer, legal_in_all
 from plansweep.solvers.online.searching import MOST_TREE_BYTES, Searcher, new_searcher
 from plansweep.solvers.online.setup import PlannerSetup
@@ -199,9 +200,7 @@ def despot_player(method: Any, setup: PlannerSetup) -> OwnPlayer:
     most, gamma = np.inf, world.model.gamma
     if not offers(guide, "upper_bound"):
         if world.best_reward is None:
-            raise InputError(
-                "despot needs the simulator or its guide to have upper_bound(state, steps_left)."
-            )
+            raise InputError(NEEDS_UPPER_BOUND)
         most = max(world.best_reward, 0.0) * (gamma ** np.arange(searcher.depth)).sum()
     value_bytes = world.state_dtype.itemsize + world.observation_dtype.itemsize + 8
     room = MOST_TREE_BYTES // (NODE_BYTES + 4 * value_bytes) if is_compiled else _MOST_PYTHON_NODES

@@ -51,10 +51,6 @@ class UcbSearch(TreeSearch):
             raise InputError("leaf=mdp takes no other guide. Leave leaf out.")
 
     @property
-    def told(self) -> str:
-        return "the model" if self.guide_choice == "none" else "the model and its MDP values"
-
-    @property
     def guide_choice(self) -> Any:
         return "none" if self.guide is None and self.leaf == "rollout" else self.guide
 

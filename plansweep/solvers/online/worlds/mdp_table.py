@@ -48,8 +48,6 @@ class MdpWorld(World):
             frozen(last_values(mdp), np.float64),
         )
         self._starts = np.flatnonzero(mdp.start)
-        self._optima: dict[int, tuple[Floats, bool]] = {}
-        self._bounds: dict[int, Any] = {}
 
     def begin(self, stream: Stream) -> tuple[int, int]:
         state = int(self._starts[categorical(stream, self.mdp.start[self._starts].cumsum())])
@@ -73,14 +71,16 @@ class MdpWorld(World):
         )
 
     def own_guide(self, name: str | None, max_steps: int, bounds: bool) -> Any:
-        if bounds and max_steps not in self._bounds:
-            self._bounds[max_steps] = table_bounds(self.mdp, last_values(self.mdp), max_steps)
-        return self._bounds[max_steps] if bounds else self.heuristic
+        if not bounds:
+            return self.heuristic
+        if (key := ("bounds", max_steps)) not in self.kept:
+            self.kept[key] = table_bounds(self.mdp, last_values(self.mdp), max_steps)
+        return self.kept[key]
 
     def _optimum(self, max_steps: int) -> tuple[Floats, bool]:
-        if max_steps not in self._optima:
-            self._optima = {max_steps: optimal_layers(self.mdp, last_values(self.mdp), max_steps)}
-        return self._optima[max_steps]
+        if (key := ("optimum", max_steps)) not in self.kept:
+            self.kept[key] = optimal_layers(self.mdp, last_values(self.mdp), max_steps)
+        return self.kept[key]
 
     def regrets(self, states: Any, actions: Any, steps_left: Any, max_steps: int) -> Floats:
         """V - Q at the optimum, for each step.
@@ -105,15 +105,24 @@ class MdpWorld(World):
         weights: Floats,
         max_steps: int,
     ) -> None:
-        lost = self.regrets(steps["state"], steps["action"], max_steps - steps["step"], max_steps)
-        rows["regret"] = np.bincount(steps["episode"], lost * weights)
+        if self.counts_regret:
+            lost = self.regrets(
+                steps["state"], steps["action"], max_steps - steps["step"], max_steps
+            )
+            rows["regret"] = np.bincount(steps["episode"], lost * weights)
         del steps["observation"], steps["entropy"], steps["support"]
 
-    def facts(self, max_steps: int) -> dict[str, Any]:
-        mdp = self.mdp
-        best = float(mdp.start[self._starts] @ self._optimum(max_steps)[0][-1, self._starts])
-        sizes = {"states": mdp.n_states, "actions": mdp.n_actions, "gamma": mdp.gamma}
-        return sizes | {"optimal_cost": 0.0 - best, "lower_bound": best, "upper_bound": best}
+    def bounds(self, max_steps: int) -> tuple[float, float]:
+        best = float(self.mdp.start[self._starts] @ self._optimum(max_steps)[0][-1, self._starts])
+        return best, best
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        mdp, model = self.mdp, self.problem
+        facts = {"states": mdp.n_states, "actions": mdp.n_actions, "gamma": mdp.gamma}
+        if isinstance(model, SspModel):
+            facts |= {"start": model.start, "goal": model.goal, "crash": model.crash}
+        return facts | {"has_goal": mdp.endings is not None and bool(mdp.endings[..., 0].any())}
 
 
 class SspWorld(MdpWorld):

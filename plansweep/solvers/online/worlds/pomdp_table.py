@@ -1,5 +1,6 @@
 """A POMDP table as a simulator, with its exact belief."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,7 +83,6 @@ class PomdpWorld(World):
         )
         starts = Alias.of(tables.true_start), Alias.of(tables.first_reading)
         self.environment = _Environment(tables.n_actions, self.model, *starts)
-        self._guides: dict[tuple[int, bool], Any] = {}
 
     @property
     def evaluator(self) -> Evaluator:
@@ -108,7 +108,7 @@ class PomdpWorld(World):
         return frozen(belief.copy(), np.float64)
 
     def own_guide(self, name: str | None, max_steps: int, bounds: bool) -> Any:
-        if (max_steps, bounds) not in self._guides:
+        if (max_steps, bounds) not in self.kept:
             mdp = self.problem.mdp
             if bounds:
                 guide: Any = table_bounds(mdp, np.zeros(mdp.n_states), max_steps)
@@ -116,8 +116,8 @@ class PomdpWorld(World):
                 gains = self.evaluator.advantages(max_steps)
                 most_lost = float(np.ptp(gains[-1][np.isfinite(gains[-1])]))
                 guide = TableValues(gains, self.model.last_values, most_lost)
-            self._guides[max_steps, bounds] = guide
-        return self._guides[max_steps, bounds]
+            self.kept[max_steps, bounds] = guide
+        return self.kept[max_steps, bounds]
 
     def describe(
         self,
@@ -137,6 +137,12 @@ class PomdpWorld(World):
             excess = rows["steps"] - problem.route_lengths[steps["state"][steps["step"] == 0]]
             rows["excess_steps"] = np.where(rows["outcome"] == "goal", excess, np.nan)
 
-    def facts(self, max_steps: int) -> dict[str, Any]:
-        lower, upper = self.evaluator.bounds(max_steps)
-        return self.evaluator.facts | {"lower_bound": lower, "upper_bound": upper}
+    def bounds(self, max_steps: int) -> tuple[float, float]:
+        return self.evaluator.bounds(max_steps)
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        endings = self.problem.mdp.endings
+        # A state that does nothing but end the episode at a goal.
+        goals: Any = [] if endings is None else np.flatnonzero((endings[..., 0] == 1).all(axis=1))
+        return self.evaluator.facts | {"goal": int(goals[-1]) if len(goals) else None}

@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plansweep.errors import InputError
-from plansweep.problems.checks import Floats, integer
+from plansweep.errors import InputError, NoTableError
+from plansweep.problems.checks import Floats
 from plansweep.problems.simulators import Simulator
 from plansweep.problems.simulators.draws import Stream
 from plansweep.solvers.compiling.values import dtype_of
 from plansweep.solvers.online.guides import completed, is_guide
+from plansweep.solvers.online.lengths import checked_particles
 from plansweep.solvers.online.worlds.mdp_table import MdpWorld
 from plansweep.solvers.online.worlds.particles import FilteredBelief, ParticleBelief, Particles
 from plansweep.solvers.online.worlds.world import World
 
-PARTICLES, MAX_PARTICLES = 2000, 10_000_000
 _LONGEST_TEXT = 200
 
 
@@ -93,8 +93,7 @@ class SimulatedWorld(World):
     def __init__(self, simulator: Simulator, particles: int | None = None) -> None:
         self.problem, self.environment, self.n_actions = simulator, self, simulator.n_actions
         self.hidden, self.is_compiled = simulator.hidden, simulator.compiled
-        particles = PARTICLES if particles is None else particles
-        self.particles = integer("particles", particles, least=1, most=MAX_PARTICLES)
+        self.particles = checked_particles(particles)
         self.model = (HiddenModel if self.hidden else SeenModel)(
             completed(simulator.dynamics, _Optional),
             simulator.gamma,
@@ -144,7 +143,10 @@ class SimulatedWorld(World):
         """Its table, if its states are seen, and it lists its outcomes and is small enough."""
         if self.hidden or self.is_continuous or not self.problem.has("outcomes"):
             return None
-        return _Tabled(self.table)
+        try:
+            return _Tabled(self.table)
+        except NoTableError:
+            return None
 
     def for_search(self, guide: Any) -> World:
         """A simulator with no guide of its own borrows its table's, and is searched as that."""
@@ -176,17 +178,22 @@ class SimulatedWorld(World):
             rows["recoveries"] = np.array([episode.recoveries for episode in played])
         else:
             del steps["support"]
-        if (tabled := self.tabled) is not None:
+        if self.counts_regret and (tabled := self.tabled) is not None:
             numbers = np.array([tabled.number_of(state) for state in states])
             lost = tabled.regrets(numbers, steps["action"], max_steps - steps["step"], max_steps)
             rows["regret"] = np.bincount(steps["episode"], lost * weights)
 
-    def facts(self, max_steps: int) -> dict[str, Any]:
+    def bounds(self, max_steps: int) -> tuple[float, float]:
+        return super().bounds(max_steps) if self.tabled is None else self.tabled.bounds(max_steps)
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
         problem = self.problem
-        facts = {"actions": problem.n_actions, "gamma": problem.gamma}
+        has_goal = problem.gamma == 1 or self._random_play[2]
+        facts = {"actions": problem.n_actions, "gamma": problem.gamma, "has_goal": has_goal}
         if problem.observations is not None:
             facts["observations"] = len(problem.observations)
-        return facts | ({} if self.tabled is None else self.tabled.facts(max_steps))
+        return facts | (self.tabled.facts if self.counts_regret and self.tabled else {})
 
 
 def _texts(values: Any) -> Any:

@@ -28,6 +28,7 @@ class World(ABC):
             gives a first state and what is seen of it.
         is_continuous: Whether what the agent sees has fractions, and so may never repeat.
         no_guide: An empty guide of the usual type, so that a search compiles once for both.
+        counts_regret: Whether episodes are scored against the exact optimum, where there is one.
         compiles_loop: Whether the environment and the belief can be compiled.
     """
 
@@ -40,6 +41,7 @@ class World(ABC):
     is_compiled = True
     is_continuous = False
     compiles_loop = False
+    counts_regret = True
     state_dtype: np.dtype[Any] = np.dtype(np.int64)
     observation_dtype: np.dtype[Any] = np.dtype(np.int64)
 
@@ -103,14 +105,24 @@ class World(ABC):
             weights: Each step's discount.
         """
 
+    @property
     @abstractmethod
-    def facts(self, max_steps: int) -> dict[str, Any]:
-        """The problem's sizes, and what is known of its optimum."""
+    def facts(self) -> dict[str, Any]:
+        """The problem's sizes, as results store them."""
+
+    def bounds(self, max_steps: int) -> tuple[float, float]:
+        """Below and above the best expected return of an episode of this length."""
+        return -np.inf, np.inf
 
     @cached_property
-    def _random_play(self) -> tuple[list[float], list[float]]:
-        """The rewards and the returns of a few random episodes, which are the same every time."""
-        stream, rewards, returns = new_stream(0), [0.0], []
+    def kept(self) -> dict[Any, Any]:
+        """Where anyone may keep what they have worked out from this world."""
+        return {}
+
+    @cached_property
+    def _random_play(self) -> tuple[list[float], list[float], bool]:
+        """The rewards and returns of a few random episodes, always the same, and if any ended."""
+        stream, rewards, returns, can_end = new_stream(0), [0.0], [], False
         for _ in range(_PROBES):
             state, total = self.environment.begin(stream)[0], 0.0
             for step in range(_PROBE_STEPS):
@@ -120,14 +132,15 @@ class World(ABC):
                 rewards.append(float(reward))
                 total += self.model.gamma**step * reward
                 if ended:
+                    can_end = True
                     break
             returns.append(total)
-        return rewards, returns
+        return rewards, returns, can_end
 
     @property
     def reward_scale(self) -> float:
         """The default exploration constant: the range of random play's rewards or returns."""
-        return float(max(map(np.ptp, self._random_play))) or 1.0
+        return float(max(map(np.ptp, self._random_play[:2]))) or 1.0
 
     @property
     def best_reward(self) -> float | None:

@@ -1,0 +1,65 @@
+"""Seeded episodes of an online planner that sees its state, as a job."""
+
+from typing import Any
+
+from plansweep.kinds.planners.online_job import OnlineJob
+from plansweep.platform.store import Row
+from plansweep.problems.checks import flag
+from plansweep.problems.mdp import FiniteMdp
+from plansweep.problems.simulators import Simulator
+from plansweep.problems.ssp import PerSeed, SspModel
+from plansweep.solvers.online.lengths import checked_lengths
+from plansweep.sweeps.identity.cells import Cell
+from plansweep.sweeps.identity.sources import Source
+
+# A shortest path has as many episodes as the learners get, so that their regrets compare.
+_PATH_EPISODES, _EPISODES = 500, 10
+
+
+class PlannerJob(OnlineJob):
+    needs = "a shortest path, an MDP or a simulator"
+
+    def __init__(self, cell: Cell, source: Source, solver: Any, config: dict[str, Any]) -> None:
+        model, settings = source.problem(), cell.settings
+        self._per_seed = isinstance(model, PerSeed)
+        model = model.model_for(0) if self._per_seed else model
+        usual = _PATH_EPISODES if isinstance(model, SspModel) else _EPISODES
+        episodes = usual if settings["episodes"] is None else settings["episodes"]
+        episodes, self._max_steps = checked_lengths(model, episodes, settings["max_steps"], False)
+        # Cells with the same settings share a table with the learners. Those have no max_steps,
+        # and on an MDP they pay other costs, so there it is named to keep the two apart.
+        named = self._max_steps if isinstance(model, FiniteMdp) else settings["max_steps"]
+        flag("exact_regret", settings["exact_regret"])
+        cell = self.settled(cell, episodes=episodes, max_steps=named)
+        super().__init__(cell, source, solver, config, model)
+
+    @staticmethod
+    def takes_problem(problem: object) -> bool:
+        seen = isinstance(problem, Simulator) and not problem.hidden
+        return seen or isinstance(problem, SspModel | PerSeed | FiniteMdp)
+
+    def problem_id(self, seed: int) -> str:
+        return f"{self.cell.problem_id}-{seed}" if self._per_seed else self.cell.problem_id
+
+    def world(self, seed: int) -> Any:
+        own = seed if self._per_seed else None
+        return self.source.derived(
+            _world, own, self.needs_table, self.cell.settings["exact_regret"]
+        )
+
+    def own_columns(self, world: Any, episodes: Any) -> Row:
+        if "regret" not in episodes.dtype.names:
+            return {}
+        best = world.bounds(self._max_steps)[0]
+        return {"regret": float(episodes["regret"].sum()), "optimal_cost": 0.0 - best}
+
+
+def _world(problem: Any, seed: int | None, as_table: bool, exact_regret: bool) -> Any:
+    from plansweep.solvers.online.worlds.choice import world_of
+
+    world = world_of(problem if seed is None else problem.model_for(seed), as_table=as_table)
+    world.counts_regret = exact_regret
+    return world
+
+
+JOB = PlannerJob

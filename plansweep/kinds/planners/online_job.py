@@ -1,0 +1,131 @@
+"""What the jobs of all online planners share."""
+
+import copy
+import json
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from plansweep.errors import InputError
+from plansweep.kinds.trials import TrialsJob
+from plansweep.platform.store import DETAILS, Row
+from plansweep.problems.layout import layout_columns
+from plansweep.problems.simulators import Simulator
+from plansweep.solvers.counters import COUNTERS
+from plansweep.solvers.online.planner import is_planner
+from plansweep.sweeps.identity.cells import Cell
+from plansweep.sweeps.identity.sources import Source
+from plansweep.sweeps.running.job import names_of
+
+
+class OnlineJob(TrialsJob):
+    """A subclass says which problems it takes, and adds its own columns."""
+
+    # The simulations at each step of each episode, for the seed that is being played again.
+    _schedule: tuple[int, list[Any]] | None = None
+
+    def __init__(
+        self, cell: Cell, source: Source, solver: Any, config: dict[str, Any], model: Any
+    ) -> None:
+        super().__init__(cell, source, solver, config)
+        self.needs_table = bool(getattr(solver, "needs_table", False))
+        try:
+            getattr(solver, "check", id)(model)
+        except InputError as error:
+            raise InputError(f"{cell.solver} does not fit {cell.problem}: {error}") from None
+        if hasattr(solver, "told_on"):
+            self._told = solver.told_on(model)
+
+    @staticmethod
+    def takes_solver(solver: object) -> bool:
+        return is_planner(solver)
+
+    @staticmethod
+    def settled(cell: Cell, **settings: Any) -> Cell:
+        """The cell with these settings, and without any that are then None."""
+        kept = {
+            key: value for key, value in (cell.settings | settings).items() if value is not None
+        }
+        return replace(cell, settings=kept)
+
+    @abstractmethod
+    def world(self, seed: int) -> Any: ...
+
+    @abstractmethod
+    def own_columns(self, world: Any, episodes: Any) -> Row:
+        """What else a trial's row holds, given its rows of `episodes`."""
+
+    def planner(self) -> Any:
+        return self.fresh_solver()
+
+    def repeating(self, row: Row) -> "OnlineJob":
+        if not row.get("timed"):
+            return self
+        job, details = copy.copy(self), row[DETAILS]
+        ends = np.cumsum(details["episodes"]["steps"])[:-1]
+        job._schedule = row["seed"], np.split(np.asarray(details["steps"]["sims"]), ends)
+        job.stage = self.stage, "again"
+        return job
+
+    def prepare(self) -> Callable[[int], Row]:
+        from plansweep.solvers.online.trial import run_trial
+
+        keys = "episodes", "max_steps", "keep_beliefs"
+        settings = {key: value for key, value in self.cell.settings.items() if key in keys}
+
+        def run(seed: int) -> Row:
+            world, (again, schedule) = self.world(seed), self._schedule or (None, [])
+            given = schedule if seed == again else []
+            trial = run_trial(world, self.planner(), seed=seed, schedule=given, **settings)
+            episodes, steps = trial.episodes, trial.steps
+            facts = world.facts | _description(world)
+            row = self.row(
+                seed,
+                episodes,
+                summed=COUNTERS,
+                record=trial.record,
+                facts=facts,
+                steps=_stored(steps),
+            )
+            return (
+                row
+                | self.own_columns(world, episodes)
+                | {
+                    "reward": float(episodes["reward"].mean()),
+                    "discounted_return": float(episodes["discounted_return"].mean()),
+                    "sims": int(steps["sims"].sum()),
+                    "timed": trial.timed,
+                    "plan_seconds": trial.plan_seconds,
+                    "simulate_seconds": trial.simulate_seconds,
+                    "seconds": trial.plan_seconds + trial.simulate_seconds,
+                }
+            )
+
+        return run
+
+
+def _stored(steps: Any) -> Any:
+    if not steps.dtype.hasobject:
+        return steps
+    return pa.table({name: np.ascontiguousarray(steps[name]) for name in steps.dtype.names})
+
+
+def _description(world: Any) -> Row:
+    """What a figure needs of a problem."""
+    if "description" not in world.kept:
+        model = world.problem
+        table = getattr(model, "mdp", model)
+        world.kept["description"] = own = layout_columns(table.layout) | {
+            "state_names": names_of(getattr(table, "states", None)) if world.hidden else None,
+            "action_names": names_of(table.actions),
+        }
+        if world.hidden:
+            own["observation_names"] = names_of(model.observations)
+        if isinstance(model, Simulator):
+            marks = {name: np.asarray(places).tolist() for name, places in model.landmarks.items()}
+            own["map_landmarks"] = json.dumps(marks)
+    return world.kept["description"]
