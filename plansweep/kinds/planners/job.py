@@ -27,8 +27,9 @@ class PlannerJob(OnlineJob):
         episodes = usual if settings["episodes"] is None else settings["episodes"]
         episodes, self._max_steps = checked_lengths(model, episodes, settings["max_steps"], False)
         # Cells with the same settings share a table with the learners. Those have no max_steps,
-        # and on an MDP they pay other costs, so there it is named to keep the two apart.
-        named = self._max_steps if isinstance(model, FiniteMdp) else settings["max_steps"]
+        # and where there are rewards they pay other costs, so there it is named to part the two.
+        is_path = isinstance(model, SspModel) or getattr(model, "always_costs", False)
+        named = settings["max_steps"] if is_path else self._max_steps
         flag("exact_regret", settings["exact_regret"])
         cell = self.settled(cell, episodes=episodes, max_steps=named)
         super().__init__(cell, source, solver, config, model)

@@ -20,6 +20,8 @@ class LightDark:
     light: float
     gamma: float
 
+    told = "the model and its MDP values"
+
     def start(self, stream: Stream) -> float:
         return self.mean + self.spread * normal(stream)
 

@@ -131,6 +131,11 @@ class Simulator:
         return states, [result[3] for result in going_on] if self.hidden else states
 
     @property
+    def always_costs(self) -> bool:
+        """Whether it looks like a shortest path: no discount, and a cost at each step tried."""
+        return self.gamma == 1 and all(result[1] < 0 for _, result in self._tried)
+
+    @property
     def is_continuous(self) -> bool:
         """Whether what the agent sees holds floats, and so may never repeat."""
         if self.continuous is not None:

@@ -12,7 +12,10 @@ from plansweep.problems.simulators import Simulator
 from plansweep.solvers.online.guides import is_guide
 
 MAX_SIMS = 200_000_000
-NEEDS_UPPER_BOUND = "despot needs upper_bound(state, steps_left), of the simulator or its guide."
+NEEDS_UPPER_BOUND = (
+    "despot needs to know how much a state can be worth. Give the simulator a value_bound, or give "
+    "it or its guide a method upper_bound(state, steps_left)."
+)
 _MAX_SECONDS = 3600
 _MAX_DEPTH = 1_000_000
 
@@ -68,7 +71,11 @@ class TreeSearch:
             if isinstance(model, Pomdp):
                 return "the model and its MDP values"
             if isinstance(model, Simulator) and (model.guides or is_guide(model.dynamics)):
-                guide = model.guides[guide or next(iter(model.guides))]() if model.guides else None
+                guide = (
+                    model.guides[guide or next(iter(model.guides))]()
+                    if model.guides
+                    else model.dynamics
+                )
             else:
                 return self._told_without_a_guide(model)
         return str(getattr(guide, "told", "the model and a guide"))

@@ -23,9 +23,11 @@ class OwnPlayer:
         self._latest = np.zeros(1, world.observation_dtype)
 
     def act(self, belief: Any, observation: Any = None) -> int:
-        if observation is not None:
+        states, weights = self.world.weighted_states(belief)
+        if observation is not None and self.world.hidden:
             self._latest[0] = observation
-        return int(self._decide(self.decider, *self.world.weighted_states(belief), self._latest))
+        latest = self._latest if self.world.hidden else states
+        return int(self._decide(self.decider, states, weights, latest))
 
 
 class TablePlayer(NamedTuple):

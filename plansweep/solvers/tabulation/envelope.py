@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from plansweep.errors import InputError
+from plansweep.errors import InputError, NoTableError
 from plansweep.problems.checks import Floats
 from plansweep.problems.mdp.model import distribution
 from plansweep.problems.simulators import Simulator
@@ -125,7 +125,7 @@ class Envelope:
     def _grown(self, size: int, limit: int, noun: str) -> int:
         if size >= limit:
             hint = "" if self.simulator.compiled or noun != "states" else " without compiled=True"
-            raise InputError(
+            raise NoTableError(
                 f"{self.simulator.name} has more than {limit:,} {noun} to list, which is the limit"
                 f"{hint}. An online planner, such as uct_online, needs no table. lrtdp lists only "
                 "part of one, and less with a tight upper_bound."
@@ -184,7 +184,7 @@ def _starts(simulator: Simulator) -> tuple[list[Any], Floats]:
     if not simulator.has("starts"):
         state = simulator.dynamics.start(stream := new_stream(0))
         if stream[0]:
-            raise InputError(
+            raise NoTableError(
                 f"{simulator.name} draws its start, so a table needs a method starts() that "
                 "returns a list of (probability, state)."
             )

@@ -144,4 +144,8 @@ def racetrack(
         compiled=True,
         value_bound=0.0,
         layout=Layout(x, y, np.arange(len(x)), [(a % 3 - 1, a // 3 - 1) for a in range(9)]),
+        landmarks={
+            "Start": np.argwhere(track.cells.T == START),
+            "Finish": np.argwhere(track.cells.T == FINISH),
+        },
     )

@@ -42,7 +42,11 @@ class Despot(TreeSearch):
 
     def check(self, model: Any) -> None:
         super().check(model)
-        if isinstance(model, Simulator) and self.guide in (None, "none"):
+        if (
+            isinstance(model, Simulator)
+            and model.value_bound is None
+            and self.guide in (None, "none")
+        ):
             tabled = model.has("outcomes") and not model.hidden
             if self.guide == "none" or not (model.guides or model.has("upper_bound") or tabled):
                 raise InputError(NEEDS_UPPER_BOUND)

@@ -197,11 +197,9 @@ def despot_player(method: Any, setup: PlannerSetup) -> OwnPlayer:
     world = setup.world.for_search(method.guide)
     guide = world.guide(method.guide, setup.max_steps, bounds=True)
     searcher, is_compiled, known = new_searcher(method, setup, world, guide, method.depth)
-    most, gamma = np.inf, world.model.gamma
-    if not offers(guide, "upper_bound"):
-        if world.best_reward is None:
-            raise InputError(NEEDS_UPPER_BOUND)
-        most = max(world.best_reward, 0.0) * (gamma ** np.arange(searcher.depth)).sum()
+    most = np.inf if offers(guide, "upper_bound") else world.most_return(searcher.depth)
+    if most is None:
+        raise InputError(NEEDS_UPPER_BOUND)
     value_bytes = world.state_dtype.itemsize + world.observation_dtype.itemsize + 8
     room = MOST_TREE_BYTES // (NODE_BYTES + 4 * value_bytes) if is_compiled else _MOST_PYTHON_NODES
     least = method.scenarios * setup.n_actions + 1

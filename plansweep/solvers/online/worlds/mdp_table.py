@@ -26,7 +26,7 @@ from plansweep.solvers.pomdp.tables import moves_of
 from plansweep.solvers.stream import Stream, categorical, uniform
 
 # The default exploration constant, as a share of the mean size of the heuristic's advantages.
-_EXPLORATION = 0.5
+_EXPLORATION = 0.25
 
 
 class MdpWorld(World):
@@ -55,10 +55,6 @@ class MdpWorld(World):
 
     def step(self, state: int, action: int, stream: Stream) -> tuple[int, float, int, int]:
         return self.model.step(state, action, stream)
-
-    @property
-    def best_reward(self) -> float:
-        return float(self.mdp.rewards[self.mdp.available].max())
 
     @cached_property
     def heuristic(self) -> TableValues | None:

@@ -92,10 +92,6 @@ class PomdpWorld(World):
     def reward_scale(self) -> float:
         return float(np.ptp(self.model.rewards[self.model.available]))
 
-    @property
-    def best_reward(self) -> float:
-        return float(self.model.rewards[self.model.available].max())
-
     def new_belief(self, stream: Stream) -> ExactBelief:
         tables = self.evaluator.tables
         return ExactBelief(tables, tables.prior.copy(), np.empty(tables.n_states))

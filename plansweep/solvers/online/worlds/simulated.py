@@ -148,6 +148,9 @@ class SimulatedWorld(World):
         except NoTableError:
             return None
 
+    def most_return(self, steps: int) -> float | None:
+        return self.problem.value_bound
+
     def for_search(self, guide: Any) -> World:
         """A simulator with no guide of its own borrows its table's, and is searched as that."""
         unguided = not self.problem.guides and not is_guide(self.problem.dynamics)

@@ -142,10 +142,10 @@ class World(ABC):
         """The default exploration constant: the range of random play's rewards or returns."""
         return float(max(map(np.ptp, self._random_play[:2]))) or 1.0
 
-    @property
-    def best_reward(self) -> float | None:
-        """The most that a step can earn, if that is known."""
-        return None
+    def most_return(self, steps: int) -> float | None:
+        """An upper bound on the return of this many steps from any state, if one is known."""
+        best = max(self.model.rewards[self.model.available].max(), 0.0)
+        return float(best * (self.model.gamma ** np.arange(steps)).sum())
 
 
 class KnownState:
