@@ -69,7 +69,7 @@ _PROBLEMS = [
 KIND = Kind(
     __name__,
     name="learner",
-    title="Learners and planners",
+    title="Learners",
     order=10,
     tables=(
         Additions("trials", _TRIALS),

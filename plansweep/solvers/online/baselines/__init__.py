@@ -16,7 +16,7 @@ class Qmdp:
 
     def check(self, model: Any) -> None:
         if not hides_state(model):
-            raise InputError("its states are seen. Use an exact solver, such as value_iteration.")
+            raise InputError("it needs a POMDP. Where states are seen, use value_iteration.")
 
     def player(self, setup: Any) -> Any:
         from plansweep.solvers.online.baselines.deciders import qmdp_player

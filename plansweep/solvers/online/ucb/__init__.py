@@ -77,7 +77,7 @@ class Pomcp(UcbSearch):
 
     def check(self, model: Any) -> None:
         if not hides_state(model):
-            raise InputError("its states are seen, so the same search is called uct_online.")
+            raise InputError("it needs a POMDP. Where states are seen, this search is uct_online.")
         super().check(model)
 
 
