@@ -53,9 +53,12 @@ class TrialsView(View):
         """What the dashboard shows of one finished trial."""
         return ()
 
+    def brief_leaderboard(self, scores: Scores, problem: Problem) -> TableBlock:
+        return boards.brief_leaderboard(scores, problem)
+
     def summary(self, scores: Scores) -> Blocks:
         for problem in scores.problems_of(self.kind.name):
-            yield boards.brief_leaderboard(scores, problem)
+            yield self.brief_leaderboard(scores, problem)
             yield from self.notes(scores, problem)
 
     def section(self, scores: Scores) -> Blocks:

@@ -1,6 +1,7 @@
 """Learners on one problem: their regret, their work, and the policies that they end with."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,13 @@ from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.sections.trial import each_episode
 from plansweep.dashboards.theme import Style
 from plansweep.dashboards.views import TrialsView
-from plansweep.kinds.learners import KINDS_OF_WORK, OPTIMAL_SUCCESS, REGRET
+from plansweep.kinds.learners import (
+    ABOVE_OPTIMUM,
+    KINDS_OF_WORK,
+    MS_PER_EPISODE,
+    OPTIMAL_SUCCESS,
+    REGRET,
+)
 from plansweep.kinds.planners import figures as online
 from plansweep.platform.store import Row
 from plansweep.sweeps.declarations import metrics as m
@@ -36,6 +43,14 @@ _CURVES = Reduction(
 
 class LearnerView(TrialsView):
     by_episode: Mapping[str, str] = {"regret": "Regret", "cost": "Cost paid"}
+
+    def brief_leaderboard(self, scores: Scores, problem: Problem) -> TableBlock:
+        """A terminal is narrow, so two columns show only beside online planners."""
+        table = super().brief_leaderboard(scores, problem)
+        if any(entry.cells[0].row["kind"] != self.kind.name for entry in problem.entries):
+            return table
+        spared = ABOVE_OPTIMUM.key, MS_PER_EPISODE.key
+        return replace(table, columns=[c for c in table.columns if c.key not in spared])
 
     def notes(self, scores: Scores, problem: Problem) -> Blocks:
         yield from online.timing_notes(scores, problem)

@@ -40,7 +40,8 @@ class StoredCell:
 
     def __post_init__(self) -> None:
         self.id: str = self.row["cell_id"]
-        self.kind: str = all_kinds()[self.row["kind"]].shown_with or self.row["kind"]
+        declared = all_kinds().get(self.row["kind"])
+        self.kind: str = (declared and declared.shown_with) or self.row["kind"]
         self.problem: str = self.row["problem"]
         self.solver: str = self.row["solver"]
         self.units: Units = self.row["units"]
