@@ -67,7 +67,7 @@ class LearnerView(TrialsView):
         metric = scores.headline(problem)
         if metric != REGRET:
             yield Note(
-                "Regret was not recorded (exact_regret=false, or no table), so cost stands in for it."
+                "Regret was not recorded (exact_regret=false, or no table), so cost stands in."
             )
         yield from online.against_budgets(scores, problem, metric, "budget")
         yield _learning(scores, problem, metric)

@@ -2,13 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
-from plansweep.problems.checks import floats, number
+import numpy as np
+
+from plansweep.problems.checks import Floats, floats, number
 from plansweep.problems.simulators.draws import Stream, normal
 from plansweep.problems.simulators.simulator import CRASHED, FINISHED, RUNNING, Simulator
 
 _STOP = 1
 _PRIZE = 10.0
+_LONGEST_WALK = 30
 
 
 @dataclass(frozen=True)
@@ -18,9 +22,6 @@ class LightDark:
     mean: float
     spread: float
     light: float
-    gamma: float
-
-    told = "the model and its MDP values"
 
     def start(self, stream: Stream) -> float:
         return self.mean + self.spread * normal(stream)
@@ -38,12 +39,73 @@ class LightDark:
         sigma = self.noise(y)
         return math.exp(-0.5 * ((reading - y) / sigma) ** 2) / (sigma * math.sqrt(2 * math.pi))
 
+    def position(self, y: float) -> float:
+        return y
+
+
+class Detours:
+    """A guide that sums up the belief as a mean m and a variance v, and plans with those.
+
+    A reading at m has the mean square noise R = ((m - light)² + v) / 2, and is heeded by Kalman's
+    rule. A belief is worth its best detour: some steps towards the light, and then straight to 0,
+    with every reading as expected (Platt and others, 2010).
+    """
+
+    told = "the model and a detour heuristic"
+    cucb = 2.0
+
+    def __init__(self, light: float, gamma: float) -> None:
+        self.light, self.gamma, self.memory = light, gamma, np.zeros(2)
+
+    def prepare(self, states: Floats, weights: Floats) -> None:
+        mean, variance = 0.0, 0.0
+        for index in range(len(states)):
+            mean += weights[index] * states[index]
+        for index in range(len(states)):
+            variance += weights[index] * (states[index] - mean) ** 2
+        self.memory[0], self.memory[1] = mean, variance
+
+    def remember(self, y: float, action: int, reading: float) -> None:
+        mean, variance = self.memory[0] + action - 1, self.memory[1]
+        gain = self._gain(mean, variance)
+        self.memory[0], self.memory[1] = mean + gain * (reading - mean), (1 - gain) * variance
+
+    def heuristic(self, y: float) -> float:
+        return self._best_detour(self.memory[0], self.memory[1])
+
+    def prior(self, y: float, action: int) -> float:
+        mean, variance = self.memory[0] + action - 1, self.memory[1]
+        if action == _STOP:
+            return _stopping(mean, variance)
+        return self.gamma * self._best_detour(mean, (1 - self._gain(mean, variance)) * variance)
+
     def upper_bound(self, y: float, steps_left: int) -> float:
         """The value of a position that is known."""
         return _PRIZE * self.gamma ** math.floor(abs(y))
 
-    def position(self, y: float) -> float:
-        return y
+    def _gain(self, mean: float, variance: float) -> float:
+        return variance / (variance + ((mean - self.light) ** 2 + variance) / 2 + 1e-4)
+
+    def _best_detour(self, mean: float, variance: float) -> float:
+        best, weight = _stopping(mean, variance), 1.0
+        for _ in range(_LONGEST_WALK):
+            if weight * _PRIZE <= best:
+                break
+            at, doubt, later = mean, variance, weight
+            while abs(at) > 0.5 and later * _PRIZE > best:
+                at, later = at - math.copysign(1.0, at), later * self.gamma
+                doubt *= 1 - self._gain(at, doubt)
+                if abs(at) < 1:
+                    best = max(best, later * _stopping(at, doubt))
+            mean, weight = mean + math.copysign(1.0, self.light - mean), weight * self.gamma
+            variance *= 1 - self._gain(mean, variance)
+        return best
+
+
+def _stopping(mean: float, variance: float) -> float:
+    """The expected reward for stopping, if the position is normal."""
+    width = math.sqrt(2 * variance) + 1e-9
+    return _PRIZE * (math.erf((1 - mean) / width) + math.erf((1 + mean) / width) - 1)
 
 
 def light_dark(
@@ -56,12 +118,13 @@ def light_dark(
     """
     gamma = number("gamma", gamma, most=1)
     rules = LightDark(
-        float(floats("mean", mean)), number("spread", spread), float(floats("light", light)), gamma
+        float(floats("mean", mean)), number("spread", spread), float(floats("light", light))
     )
     return Simulator(
         rules,
         actions=["left", "stop", "right"],
         gamma=gamma,
         compiled=True,
+        guides={"detours": partial(Detours, rules.light, gamma)},
         landmarks={"Light": [rules.light], "Goal": [0.0]},
     )
