@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import plansweep
-from plansweep.sweeps import progress
+from plansweep.sweeps.running import progress
 
 from support import is_alive, started, wait_for
 

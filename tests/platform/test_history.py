@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import multiprocessing
 import os
 import random
 import shutil
@@ -17,7 +16,7 @@ import pytest
 from plansweep.platform.store import Store, table_writer
 
 from support import wait_for
-from walks import STEPS, WALKS, assert_plain_readers_agree, dies_at, stored, walk
+from walks import STEPS, WALKS, assert_plain_readers_agree, dies_at, quick_processes, stored, walk
 
 
 @pytest.fixture(autouse=True)
@@ -180,7 +179,7 @@ def churn(path, role):
 def test_a_reader_beside_processes_that_are_killed():
     made("extra", [walk(101), walk(102, "error")], [walk(104)])
     store, rng, least = made("out"), random.Random(0), 0
-    context = multiprocessing.get_context("forkserver")
+    context = quick_processes()
     for _ in range(int(os.environ.get("PLANSWEEP_KILLS", 1))):
         roles = ("run", "prune")
         writers = [context.Process(target=churn, args=(store.path, role)) for role in roles]

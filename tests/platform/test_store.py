@@ -1,5 +1,4 @@
 import json
-import multiprocessing
 import os
 import signal
 import tempfile
@@ -22,7 +21,7 @@ from plansweep.platform.store import CONTEXT, DETAILS, RUNS, UNIT_COLUMNS, Store
 from plansweep.platform.store.provenance import run_row
 
 from support import wait_for
-from walks import STEPS, WALKS, stored, walk
+from walks import STEPS, WALKS, quick_processes, stored, walk
 
 UNITS = Table(
     "units",
@@ -76,7 +75,7 @@ def write_for_ever(path):
 
 
 def test_concurrent_writers_killed_at_any_moment():
-    context = multiprocessing.get_context("forkserver")
+    context = quick_processes()
     for pause in (0.0, 0.013, 0.037):
         before = len(created().finished(UNITS))
         path = Path("out").absolute()

@@ -1,6 +1,7 @@
 """A small table with details and context, and the means to kill a writer between two steps."""
 
 import itertools
+import multiprocessing
 from pathlib import Path
 from unittest.mock import patch
 
@@ -68,6 +69,13 @@ def assert_plain_readers_agree(path):
         assert sum(len(pd.read_parquet(file)) for file in files) == count
     assert not [file for table in counts for file in Path(path, table.name).glob(".*")]
     assert not list(Path(path, WALKS.name).glob(".*"))
+
+
+def quick_processes():
+    """A `multiprocessing` context whose processes need not import the libraries again."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["duckdb", "pandas", "pytest", "plansweep.platform.store"])
+    return context
 
 
 class Death(BaseException):
