@@ -104,11 +104,13 @@ def test_learners_have_the_same_optimum_though_the_start_is_drawn():
         "\N{ZERO WIDTH NO-BREAK SPACE}" + BEND.replace("\n", "\r\n"),
         "# A bend.\n"
         + BEND.replace("\n", "\n\n").replace("errorProbability 0.2", "ERRORPROBABILITY: 0,2"),
+        BEND.replace("\n", "  \n"),
         BEND.replace("@\n", "\n").replace("@", "*") + "   \n",
     ],
 )
 def test_a_track_as_people_save_it(text):
     assert value(track(text)) == value(track())
+    assert len(track(text).layout.x) == 9
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ class SolveView(View):
         wanted = ["problem", "solver", "start_value", "error_bound", "iterations", "seconds"]
         wanted += ["backups", "edge_scans", "expanded_states"]
         if unconverged := not all(row["converged"] for row in table.rows):
-            wanted.append("converged")
+            wanted += ["converged", "lower_bound", "upper_bound"]
         yield replace(table, columns=[column for column in table.columns if column.key in wanted])
         if unconverged:
             yield Note(

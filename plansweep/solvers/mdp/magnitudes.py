@@ -54,8 +54,8 @@ def start_value(start: Floats, values: Floats, state_name: Callable[[Any], str])
     if at_start.min() == -np.inf:
         raise UnboundedError(
             f"The total reward is unbounded: the start, state {state_name(at_start.argmin())}, "
-            "cannot avoid a dead end, where the episode never ends and costs never stop. Name such "
-            "states in `crash`, or use a discount below 1 or a finite horizon."
+            "cannot avoid a dead end, where the episode never ends and costs never stop. Make such "
+            "states end it, as a table's `crash` does, or use a discount below 1 or a horizon."
         )
     return float((start * at_start).sum())
 

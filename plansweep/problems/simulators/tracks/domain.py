@@ -140,7 +140,7 @@ def racetrack(
         rules,
         actions=_ACTIONS,
         gamma=track.gamma if gamma is None else gamma,
-        horizon=max(200, 2 * sum(track.cells.shape)) if horizon is None else horizon,
+        horizon=max(200, 2 * int(np.ptp(x) + np.ptp(y))) if horizon is None else horizon,
         compiled=True,
         value_bound=0.0,
         layout=Layout(x, y, np.arange(len(x)), [(a % 3 - 1, a // 3 - 1) for a in range(9)]),

@@ -83,7 +83,7 @@ class _Search:
             arrays: Any = (
                 np.pad(array, (0, size + size // 2 - len(array))) for array in old[:_BY_STATE]
             )
-            self.state = old._make([*arrays, *old[_BY_STATE:]])
+            self.state = trials.SearchState(*arrays, *old[_BY_STATE:])
         new = slice(size - len(bounds), size)
         self.state.values[new], self.state.rivals[new] = bounds, np.inf
 
