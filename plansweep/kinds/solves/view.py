@@ -31,15 +31,11 @@ _NAMES_ON_AXIS = 20
 _STATES_PRINTED = 20
 # What only a search from the start has.
 _SEARCH_COLUMNS = [
-    *(
-        Column("lower_bound", "Lower bound", "precise"),
-        Column("upper_bound", "Upper bound", "precise"),
-    ),
-    *(
-        Column("expanded_states", "States expanded", "number"),
-        Column("backups", "Backups", "number"),
-    ),
+    Column("expanded_states", "States expanded", "number"),
+    Column("backups", "Backups", "number"),
     Column("edge_scans", "Edge scans", "number"),
+    Column("lower_bound", "Lower bound", "precise"),
+    Column("upper_bound", "Upper bound", "precise"),
 ]
 
 
@@ -136,7 +132,7 @@ def _solution(scores: Scores, entry: Entry) -> Blocks:
         caption = sentences(
             "A cell shows the best of its states." * is_crowded,
             "The lowest 5% of values share one colour.",
-            "Grey cells are dead ends, or were not solved."
+            "Grey cells end the episode, are dead ends, or were not reached."
             * (not np.isfinite(values[row["map_state"]]).all()),
             grid.caveat,
         )

@@ -74,6 +74,8 @@ def solve_at_every_scale(
         """`states` are the numbers, in the whole problem, of those that `rows` are for."""
         values, chosen, bound, iterations = found
         sizes = np.abs(values)
+        if bound <= epsilon * min(sizes.min(), 1.0):
+            return found
         largest = sizes.max(initial=0.0, where=np.isfinite(sizes))
         error = bound if np.isfinite(bound) else _TRUSTED * largest
         vague = (error > epsilon * np.minimum(sizes, 1.0)) & np.isfinite(sizes)

@@ -15,7 +15,7 @@ WALL, ROAD, START, FINISH = range(4)
 _KEYS = ("discount", "errorProbability", "useErrorIsWind", "useMaxCost", "maxCost")
 _SETTING = re.compile(r"(\w+)\s*[\s:=]\s*(\S+)")
 
-# A straight, a hairpin, and a choice between a narrow lane and a longer, wider way round.
+# A straight, a hairpin, and a narrow lane and a wide one around an island.
 HAIRPIN = """\
 errorProbability 0.1
 ---
