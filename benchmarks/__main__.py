@@ -6,7 +6,17 @@ from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.harness import headlines_of, table
 
-MODULES = "search", "sweeps", "mdp", "racetracks", "pomdp", "reports", "scale", "interfaces"
+MODULES = (
+    "search",
+    "sweeps",
+    "mdp",
+    "racetracks",
+    "pomdp",
+    "point_based",
+    "reports",
+    "scale",
+    "interfaces",
+)
 
 if __name__ == "__main__":
     # A process for each, so that none inherits another's memory or compiled code.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from plansweep.problems.checks import Floats
 from plansweep.sweeps.declarations.kind import all_kinds, all_tables, cell_tables, declared
 from plansweep.sweeps.declarations.tables import CELLS, DIGITS
 from plansweep.sweeps.results.history import History, parameters
+
+if TYPE_CHECKING:
+    from plansweep.problems.pomdp import AlphaVectors
 
 
 def load(*out: str | PathLike[str] | Sequence[str | PathLike[str]]) -> "Results":
@@ -103,6 +106,15 @@ class Results:
         homes = self._homes[declared("trials")].filter(pc.field("trial_id") == trial_id)[_HOME]
         store = Store.existing(self._paths[homes[0].as_py() if len(homes) else 0])
         return recover_beliefs(store, trial_id, episode, config_dir)
+
+    def policy(self, solution_id: str) -> "AlphaVectors":
+        """The alpha vectors of a point-based solve, by its id in `solutions`."""
+        from plansweep.kinds.pomdp_solves.policies import stored_policy
+
+        rows = self._homes[declared("solutions")].filter(pc.field("policy_id") == solution_id)
+        return stored_policy(
+            Store.existing(self._paths[rows[_HOME][0].as_py() if len(rows) else 0]), solution_id
+        )
 
     def _details(self, table: Table) -> pd.DataFrame:
         owner, link = self._owners[table.name], table.key[0]

@@ -53,6 +53,12 @@ def _parser() -> argparse.ArgumentParser:
     dashboard.add_argument("--port", type=int, help="by default the first free one from 8501")
     add_config_dir(dashboard)
 
+    export = on_folder("export", "write a POMDP or its policy in another solver's format")
+    export.add_argument("file", metavar="FILE", help="a new .pomdp, .mdp, .alpha or .policy file")
+    _add_filters(export, "such as problem=tiger or cell_id=ID")
+    export.usage = "%(prog)s [OPTION ...] OUT FILE [KEY=VALUE ...]"
+    add_config_dir(export)
+
     merge = on_folder("merge", "add the results of other folders to OUT, each unit once")
     merge.add_argument(
         "sources", nargs="+", metavar="SOURCE", help="a folder, which is not changed"

@@ -16,7 +16,11 @@ class Section(NamedTuple):
 
 
 def _kinds_with_results(scores: Scores) -> list[Kind]:
-    names = {entry.kind for entry in scores.entries if entry.done}
+    names = {
+        entry.kind
+        for entry in scores.entries
+        if entry.done or all_kinds()[entry.kind].shows_unfinished
+    }
     return [kind for kind in all_kinds().values() if kind.name in names]
 
 

@@ -44,6 +44,7 @@ def show_cells(cells: Sequence[StoredCell], *, failures: bool = True) -> None:
 def show_results(scores: Scores) -> None:
     """The summary of each kind of job, the failures, and what was left out."""
     begun = {problem.kind for problem in scores.problems}
+    begun |= {entry.kind for entry in scores.entries if all_kinds()[entry.kind].shows_unfinished}
     for kind in all_kinds().values():
         if kind.name in begun:
             show_blocks(kind.view.summary(scores))

@@ -35,8 +35,8 @@ def test_the_bounds_are_for_the_steps_played():
 @pytest.mark.parametrize("seed", range(24))
 def test_the_bounds_enclose_the_exact_value(seed):
     model, steps = random_pomdp(seed, gamma=[0.9, 1.0, 0.3, 0.0][seed // 6]), 1 + seed % 5
-    lower, upper = Evaluator(model).bounds(steps)
-    assert -np.inf < lower - 1e-9 <= exact_value(model, steps) <= upper + 1e-9 < np.inf
+    for lower, upper in Evaluator(model).cheap_bounds(steps), Evaluator(model).bounds(steps):
+        assert -np.inf < lower - 1e-9 <= exact_value(model, steps) <= upper + 1e-9 < np.inf
 
 
 @pytest.mark.parametrize("planner", [Qmdp(), *SEARCHES])

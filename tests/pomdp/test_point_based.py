@@ -73,7 +73,7 @@ def test_it_passes_sarsops_bounds(name):
 def test_a_finite_horizon_is_solved_exactly(seed):
     model, steps = random_pomdp(seed, gamma=[1.0, 0.9, 1.0, 0.0][seed // 10]), 1 + seed % 5
     exact = exact_value(model, steps)
-    solve = PointBased(horizon=steps, epsilon=1e-9).start(model)
+    solve = PointBased(horizon=steps, epsilon=1e-9).anytime(model)
     for backups in 1, 3, 10, 10**6:
         solve.run(backups=backups)
         solution = solve.solution()
@@ -86,7 +86,7 @@ def test_a_finite_horizon_is_solved_exactly(seed):
 def test_endless_bounds_enclose_the_exact_value_at_every_moment(seed):
     model = random_pomdp(seed, gamma=0.2)
     exact, left_out = exact_value(model, 5), 0.2**5 / 0.8 * np.abs(model.mdp.rewards).max()
-    solve = PointBased(epsilon=1e-7).start(model)
+    solve = PointBased(epsilon=1e-7).anytime(model)
     for backups in 1, 4, 20, 10**6:
         solve.run(backups=backups)
         assert solve.bounds.lower - left_out <= exact <= solve.bounds.upper + left_out
@@ -104,7 +104,7 @@ def test_an_unfinished_policy_earns_its_lower_bound(seed):
 
 def test_pauses_do_not_change_a_solve():
     model, solver = maze(noise=0.1, slip=0.1), PointBased(backups=400)
-    whole, solve = solver.solve(model), solver.start(model)
+    whole, solve = solver.solve(model), solver.anytime(model)
     for backups in *range(7, 400, 31), 400:
         solve.run(backups=backups)
         solve.solution()

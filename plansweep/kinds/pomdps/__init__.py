@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from plansweep.kinds.planners import MS_PER_STEP, ONLINE_TABLES, SIMS_PER_STEP
+from plansweep.kinds.pomdps.bounds import tightened
 from plansweep.sweeps.declarations import metrics as m
 from plansweep.sweeps.declarations.kind import Kind
 from plansweep.sweeps.declarations.metrics import Metric, Metrics
@@ -14,13 +15,20 @@ RETURN = Metric(
 REWARD = Metric("reward", "Undiscounted return", "reward", False, brief="undiscounted")
 STEPS = m.STEPS._replace(brief="steps")
 EXCESS_STEPS = Metric("excess_steps", "Excess steps, on success", "excess_steps", brief="excess")
-# For the episodes that were played. Older trials have only their problem's, for an endless one.
-UPPER_BOUND = Metric("upper_bound", "Informed upper bound", "upper_bound")
-LOWER_BOUND = Metric("lower_bound", "Fixed-action lower bound", "lower_bound")
+# The tightest in the folder that hold for the episodes that were played.
+UPPER_BOUND = Metric("upper_bound", "Upper bound", "upper_bound")
+LOWER_BOUND = Metric("lower_bound", "Lower bound", "lower_bound")
+BLIND_RETURN = Metric("blind_return", "Return of the best action to repeat", "blind_return")
 SHORTFALL = Metric(
-    "shortfall",
-    "Return short of the upper bound, as a share of the gap between the bounds",
-    "(upper_bound - discounted_return) / nullif(upper_bound - lower_bound, 0)",
+    "shortfall", "Short of the upper bound", "upper_bound - discounted_return", brief="shortfall"
+)
+LEAST_SHORTFALL = Metric(
+    "least_shortfall", "Short of the lower bound", "lower_bound - discounted_return"
+)
+RELATIVE_SHORTFALL = Metric(
+    "relative_shortfall",
+    "Shortfall, as a share of that of the best action to repeat",
+    "(upper_bound - discounted_return) / nullif(upper_bound - blind_return, 0)",
 )
 
 _EXCESS = ("excess_steps", FLOAT)
@@ -34,16 +42,26 @@ KIND = Kind(
     order=20,
     tables=(
         *ONLINE_TABLES,
-        Additions("trials", [_EXCESS, *_BOUNDS]),
+        Additions("trials", [_EXCESS, *_BOUNDS, ("blind_return", FLOAT)]),
         Additions("episodes", [_EXCESS, *columns(INT, "first_observation recoveries")]),
         Additions("problems", [*_PROBLEMS, *_BOUNDS]),
     ),
     settings={"episodes": 1, "max_steps": None, "keep_beliefs": False, "particles": None},
     metrics=Metrics(
         compared=(RETURN, REWARD, m.SUCCESS),
-        listed=(RETURN, REWARD, m.SUCCESS, STEPS, EXCESS_STEPS, m.WORK, MS_PER_STEP),
-        others=(STEPS, EXCESS_STEPS, m.WORK, m.PLAN_SECONDS, SIMS_PER_STEP, MS_PER_STEP),
-        profiled=SHORTFALL,
-        facts=(UPPER_BOUND, LOWER_BOUND),
+        listed=(RETURN, SHORTFALL, REWARD, m.SUCCESS, STEPS, EXCESS_STEPS, m.WORK, MS_PER_STEP),
+        others=(
+            SHORTFALL,
+            LEAST_SHORTFALL,
+            STEPS,
+            EXCESS_STEPS,
+            m.WORK,
+            m.PLAN_SECONDS,
+            SIMS_PER_STEP,
+            MS_PER_STEP,
+        ),
+        profiled=RELATIVE_SHORTFALL,
+        facts=(UPPER_BOUND, LOWER_BOUND, BLIND_RETURN),
     ),
+    refine_trials=tightened,
 )

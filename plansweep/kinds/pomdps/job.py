@@ -6,12 +6,16 @@ import numpy as np
 
 from plansweep.kinds.planners.online_job import OnlineJob
 from plansweep.platform.store import Row
+from plansweep.platform.watch import WATCH
 from plansweep.problems.checks import flag
 from plansweep.problems.simulators import Simulator
 from plansweep.solvers.online.lengths import checked_lengths, checked_particles
 from plansweep.solvers.online.planner import hides_state
 from plansweep.sweeps.identity.cells import Cell
 from plansweep.sweeps.identity.sources import Source
+
+# A simulator is given bounds unasked only if its table is quick to build.
+_MOST_PAIRS_TO_BOUND = 1_000_000
 
 
 class PomdpJob(OnlineJob):
@@ -35,15 +39,17 @@ class PomdpJob(OnlineJob):
         return self.source.derived(_world, self.cell.settings.get("particles"), self.needs_table)
 
     def own_columns(self, world: Any, episodes: Any) -> Row:
-        if not world.is_table:
-            return {}
-        lower, upper = world.bounds(self.cell.settings["max_steps"])
-        excess = episodes["excess_steps"][~np.isnan(episodes["excess_steps"])]
-        return {
-            "excess_steps": float(excess.mean()) if len(excess) else None,
-            "lower_bound": lower,
-            "upper_bound": upper,
-        }
+        row: Row = {}
+        if world.is_table:
+            excess = episodes["excess_steps"][~np.isnan(episodes["excess_steps"])]
+            row["excess_steps"] = float(excess.mean()) if len(excess) else None
+        elif (world.problem.table_pairs or np.inf) > _MOST_PAIRS_TO_BOUND:
+            return row
+        table = world if world.is_table else self.source.derived(_world, None, True)
+        with WATCH.paused():
+            steps = self.cell.settings["max_steps"]
+            row["lower_bound"], row["upper_bound"] = table.evaluator.bounds(steps)
+            return row | {"blind_return": table.evaluator.cheap_bounds(steps).lower}
 
 
 def _world(problem: Any, particles: int | None, as_table: bool) -> Any:

@@ -1,11 +1,11 @@
 """POMDP planners on one problem: return and success against simulations, and their beliefs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from plansweep.dashboards import charts
-from plansweep.dashboards.blocks import Blocks, Figure, Note, choose, sentences
+from plansweep.dashboards.blocks import Blocks, Figure, Note, TableBlock, choose, sentences
 from plansweep.dashboards.maps import Grid, has_map
 from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.sections.parameters import against_or_by_solver
@@ -14,13 +14,15 @@ from plansweep.dashboards.theme import Style
 from plansweep.dashboards.views import TrialsView
 from plansweep.errors import InputError
 from plansweep.kinds.planners import figures as online
-from plansweep.kinds.pomdps import LOWER_BOUND, RETURN, UPPER_BOUND
+from plansweep.kinds.pomdps import RETURN
+from plansweep.kinds.pomdps.standings import bounds_note, bounds_of, problems_by_solvers
 from plansweep.platform.store import Row
 from plansweep.sweeps.declarations import metrics as m
 from plansweep.sweeps.results.examples import Examples
 from plansweep.sweeps.results.scores import Problem, Scores
 from plansweep.sweeps.results.snapshot import Reduction
 
+_ON_A_TABLE = m.Metric("states", "States", "facts.states")
 _ENTROPY = "Entropy of the belief, nats"
 _CURVES = Reduction(
     "steps",
@@ -35,35 +37,33 @@ class PomdpView(TrialsView):
 
     def notes(self, scores: Scores, problem: Problem) -> Blocks:
         yield from online.timing_notes(scores, problem)
-        if bounds := _bounds(scores, problem):
-            (_, upper), (_, lower) = bounds
-            yield Note(
-                f"The best discounted return lies between {lower:,.4g} (the best fixed action) "
-                f"and {upper:,.4g} (the fast informed bound)."
-            )
+        yield from bounds_note(scores, problem)
+
+    def section(self, scores: Scores) -> Blocks:
+        if len(problems := scores.problems_of(self.kind.name)) > 1:
+            yield problems_by_solvers(scores, problems)
+        yield from super().section(scores)
+
+    def tables(self, scores: Scores) -> dict[str, Callable[[], TableBlock]]:
+        across = partial(problems_by_solvers, scores, scores.problems_of(self.kind.name))
+        return super().tables(scores) | {"pomdps_by_problem": across}
 
     def figures(self, scores: Scores, problem: Problem) -> Blocks:
         for metric in scores.present(problem.entries, [RETURN, m.SUCCESS]):
             name, levels = (
-                ("return", _bounds(scores, problem)) if metric == RETURN else ("success", [])
+                ("return", bounds_of(scores, problem)) if metric == RETURN else ("success", [])
             )
             yield from online.against_budgets(scores, problem, metric, name, levels) or [
                 against_or_by_solver(scores, problem, online.SIMS, metric, name, levels)
             ]
-        # Only tables have bounds, and only their beliefs an entropy.
-        if _bounds(scores, problem):
+        # Only the beliefs of tables have an entropy.
+        if any(scores.estimate(entry, _ON_A_TABLE) for entry in problem.entries):
             budgets = boards.by_parameter(problem, online.SIMS)
             yield from choose("simulations", budgets, partial(_entropy, scores))
         yield from boards.each_example(scores, problem, partial(beliefs, episode=0), slow=True)
 
     def trial(self, examples: Examples, trial: Row, style: Style) -> Blocks:
         return each_episode(trial, partial(_steps, examples, trial, style))
-
-
-def _bounds(scores: Scores, problem: Problem) -> list[tuple[str, float]]:
-    """The upper and the lower bound for the episodes that were played, if those are stored."""
-    bounded = [entry for entry in problem.entries if scores.estimate(entry, UPPER_BOUND)]
-    return [(b.label, scores.mean(e, b)) for e in bounded[:1] for b in (UPPER_BOUND, LOWER_BOUND)]
 
 
 def _entropy(scores: Scores, problem: Problem) -> Blocks:

@@ -22,12 +22,15 @@ class VectorGroup(NamedTuple):
         actions: (K,).
         values: (K, n).
         steps_left: The number of steps that they are for, or 0 for an endless episode.
+        core: (K,): which are best somewhere that matters, if that is known. The others only
+            continue their plans, and may be left out where speed counts for more than certainty.
     """
 
     states: NDArray[np.integer[Any]]
     actions: NDArray[np.integer[Any]]
     values: Floats
     steps_left: int = 0
+    core: NDArray[np.bool_] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,6 +58,7 @@ class Simulator:
         value_bound: A number that no state's value exceeds, such as 0 where rewards are costs. It
             lets `lrtdp` leave states unexplored.
         table: Builds the same problem as a table, in place of the general conversion.
+        table_pairs: That table's states × actions, if known. A small POMDP then gets bounds.
         layout: The free cells of its map, if `position` gives cells.
         landmarks: Positions for a drawing to mark, by their names.
     """
@@ -74,6 +75,7 @@ class Simulator:
     guides: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
     value_bound: float | None = None
     table: Callable[[], Any] | None = None
+    table_pairs: int | None = None
     layout: Layout | None = None
     landmarks: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 

@@ -7,11 +7,14 @@ import numpy as np
 
 from plansweep.errors import InputError
 from plansweep.problems.checks import assign, integer, number
-from plansweep.problems.pomdp import Pomdp
+from plansweep.problems.pomdp import AlphaVectors, Pomdp
 from plansweep.problems.simulators import Simulator
 from plansweep.solvers.online.guides import is_guide
 
 MAX_SIMS = 200_000_000
+# The guides that come from a point-based solve, and from the fast informed bound.
+OFFLINE, INFORMED = "point_based", "informed"
+_MOST_LOOKAHEAD_WORK = 2000
 NEEDS_UPPER_BOUND = (
     "despot needs to know how much a state can be worth. Give the simulator a value_bound, or give "
     "it or its guide a method upper_bound(state, steps_left)."
@@ -34,6 +37,14 @@ def hides_state(model: Any) -> bool:
     return isinstance(model, Pomdp) or (isinstance(model, Simulator) and model.hidden)
 
 
+def suits_lookahead(model: Any) -> bool:
+    """Whether it is a POMDP table so small that exact beliefs cost POMCP little."""
+    if not isinstance(model, Pomdp):
+        return False
+    work = model.mdp.transitions.nnz + model.sensor.nnz * (model.n_actions + 2)
+    return work <= _MOST_LOOKAHEAD_WORK
+
+
 @dataclass(frozen=True, kw_only=True)
 class TreeSearch:
     """A search that starts afresh at each step.
@@ -44,6 +55,7 @@ class TreeSearch:
         depth: The most steps in a simulation.
         guide: What it knows besides the model: the name of one of the problem's guides, `none`, a
             guide, or a function from the problem to one. By default the problem's first.
+            On a POMDP that has a table it may also be `point_based`, or solved `AlphaVectors`.
     """
 
     sims: int = 1000
@@ -62,8 +74,17 @@ class TreeSearch:
     def guide_choice(self) -> Any:
         return self.guide
 
+    @property
+    def needs_table(self) -> bool:
+        """Whether an offline policy guides it."""
+        return isinstance(self.guide, AlphaVectors) or (
+            isinstance(self.guide, str) and self.guide == OFFLINE
+        )
+
     def told_on(self, model: Any) -> str:
         """What summaries say that it knows of this problem."""
+        if self.needs_table:
+            return "the model and an offline solve"
         guide = self.guide_choice
         if guide is None or isinstance(guide, str):
             if guide == "none":
@@ -94,6 +115,7 @@ class TreeSearch:
         if isinstance(model, Simulator):
             names = [*model.guides]
         else:
-            names = ["mdp"] if isinstance(model, Pomdp) else []
+            names = ["mdp", INFORMED] if isinstance(model, Pomdp) else []
+        names += [OFFLINE] * hides_state(model)
         if self.guide not in (*names, "none"):
             raise InputError(f"guide must be {' or '.join([*names, 'none'])}, not {self.guide!r}.")

@@ -30,13 +30,6 @@ _MOST_SWEEPS = 50_000
 _FEWEST_INFORMED_SWEEPS = 150
 
 
-class Bounds(NamedTuple):
-    """On an expected return."""
-
-    lower: float
-    upper: float
-
-
 class SparseRows(NamedTuple):
     """A CSR matrix: row r has the entries from `starts[r]` up to `starts[r + 1]`."""
 
@@ -117,18 +110,6 @@ def values_by_steps_left(model: SparseModel, horizon: int) -> tuple[Floats, Floa
         for before, after in pairwise(layers):
             _sweep(model, rule, before, after, changes)
     return values[0, 1:], values[1, 1:]
-
-
-def over_fewer_steps(endless: Bounds, tail: tuple[float, float], weight_left: float) -> Bounds:
-    """Bounds for an episode that is cut short, from those for an endless one.
-
-    The best short episode can be continued for at least `tail[0]`, and the plans behind the lower
-    bound would have earned at most `tail[1]` after the cut.
-
-    Args:
-        weight_left: γ to the power of the episode's steps.
-    """
-    return Bounds(endless.lower - weight_left * tail[1], endless.upper - weight_left * tail[0])
 
 
 def _upper_rule(model: SparseModel, sweeps: float) -> tuple[int, float]:

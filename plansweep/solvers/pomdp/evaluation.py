@@ -12,12 +12,13 @@ from plansweep.problems.pomdp import Pomdp
 from plansweep.solvers.kernels import frozen
 from plansweep.solvers.mdp import ModifiedPolicyIteration, evaluate_policy, q_values
 from plansweep.solvers.pomdp.bounds import (
-    Bounds,
     blind_values,
     informed_values,
     sparse_model,
     worst_return,
 )
+from plansweep.solvers.pomdp.intervals import Bounds
+from plansweep.solvers.pomdp.reference import quick_bounds
 from plansweep.solvers.pomdp.tables import tables_of
 
 # Without a discount the values need not be finite, so planners are guided by those at this one.
@@ -35,6 +36,7 @@ class Evaluator:
         self.model, self.tables = model, tables_of(model)
         self.sparse = sparse_model(model)
         self._advantages: dict[int, Floats] = {}
+        self._cheap_bounds: dict[int, Bounds] = {}
         self._bounds: dict[int, Bounds] = {}
 
     @cached_property
@@ -73,15 +75,24 @@ class Evaluator:
             layers[-1] = endless
         return layers.reshape(len(layers), -1)
 
-    def bounds(self, max_steps: int) -> Bounds:
+    def cheap_bounds(self, max_steps: int) -> Bounds:
         """On the best expected return of an episode of at most `max_steps` steps.
 
         The lower is that of the best action to repeat, and the upper is the fast informed bound.
         """
-        if max_steps not in self._bounds:
+        if max_steps not in self._cheap_bounds:
             lower, upper = (f(self.sparse, max_steps) for f in (blind_values, informed_values))
             least = max(self._best_repeated(lower), worst_return(self.sparse, max_steps))
-            self._bounds[max_steps] = Bounds(least, max(self._best_choice(upper), least))
+            self._cheap_bounds[max_steps] = Bounds(least, max(self._best_choice(upper), least))
+        return self._cheap_bounds[max_steps]
+
+    def bounds(self, max_steps: int) -> Bounds:
+        """`cheap_bounds`, which a brief point-based solve tightens if the model is small."""
+        if max_steps not in self._bounds:
+            lower, upper = self.cheap_bounds(max_steps)
+            for tighter in quick_bounds(self.model, max_steps) if lower < upper else ():
+                lower, upper = max(lower, tighter.lower), min(upper, tighter.upper)
+            self._bounds[max_steps] = Bounds(lower, max(lower, upper))
         return self._bounds[max_steps]
 
     @property

@@ -30,6 +30,9 @@ class Kind:
             stands for.
         metrics: For a kind whose units are trials.
         on_load: For some tables by name, what `load` does to their pandas form.
+        refine_trials: From the store, rows of `trials` and their cells' rows, those trials as they
+            are scored. It may improve columns from what else the folder holds.
+        shows_unfinished: Whether its view has something to show before any unit has finished.
     """
 
     package: str
@@ -42,6 +45,8 @@ class Kind:
     settings: Mapping[str, Any] = field(default_factory=dict)
     metrics: Metrics = field(default_factory=Metrics)
     on_load: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+    refine_trials: Callable[[Any, Any, Any], Any] | None = None
+    shows_unfinished: bool = False
 
     @property
     def plural(self) -> str:

@@ -99,12 +99,15 @@ def _model_config(cell: StoredCell) -> tuple[object, ...]:
 def _peers(cell: StoredCell, key: str) -> tuple[object, ...]:
     """What the cells that a facet is compared across have in common."""
     if key == CODE:
-        return key, cell.problem, cell.solver
+        return key, cell.kind, cell.problem, cell.solver
     if key == MODEL:
         return _model_config(cell)
     if key.endswith("#"):
         return key, cell.facets.get(key[:-1])
     group, dot, _ = key.partition(".")
+    if dot and group == "solver":
+        # A solve and the trials that play its policy have one solver's name.
+        return group, cell.solver, cell.kind
     return (group, getattr(cell, group)) if dot else ("kind", cell.kind)
 
 

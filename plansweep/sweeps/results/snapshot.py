@@ -105,6 +105,8 @@ class Snapshot:
                     f" status, error, run_id from {table.name}"
                 )
             if table.name == "trials":
+                for refine in filter(None, (kind.refine_trials for kind in all_kinds().values())):
+                    kept = refine(self.store, kept, [cell.row for cell in self.cells])
                 problems = declared("problems")
                 facts = self.store.read(problems, _short_columns(problems))
                 self._execute(_TRIALS, stored_trials=self._spread(kept), stored_problems=facts)

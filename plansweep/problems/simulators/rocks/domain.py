@@ -86,6 +86,7 @@ def rock_sample(
         guides={name: partial(guide, rules, gamma) for name, guide in _GUIDES.items()},
         observations=_OBSERVATIONS,
         table=partial(_table, rules, actions, gamma),
+        table_pairs=size**2 * 2**rocks * len(actions),
         layout=Layout(x, y, np.arange(size**2), [*MOVES, *[(0, 0)] * (rocks + 1)], y_up=True),
         landmarks={"Rock": cells},
     )

@@ -7,7 +7,7 @@ from plansweep.errors import InputError
 from plansweep.problems.checks import assign, number, one_of
 from plansweep.problems.pomdp import Pomdp
 from plansweep.problems.simulators import Simulator
-from plansweep.solvers.online.planner import TreeSearch, hides_state
+from plansweep.solvers.online.planner import INFORMED, TreeSearch, hides_state, suits_lookahead
 
 MAX_TREE_EDGES = 200_000_000
 
@@ -22,7 +22,7 @@ class UcbSearch(TreeSearch):
         cucb: The exploration constant. By default the guide's, or else the rewards' range.
         leaf: What a new history is worth. `auto`: what the guide says, or else a rollout.
             `rollout`: a rollout, which is uniformly random unless `guide` is given. `mdp`: its
-            fully observed value, which is what `auto` means on a POMDP table.
+            fully observed value, which `auto` means on all but small POMDP tables.
         backup: What a history passes up: the mean of its returns, or its best action's value.
         choice: Which action is played: that with the most visits, or the best value.
         widening, widening_power: Where observations are continuous, an action that was tried n
@@ -52,7 +52,14 @@ class UcbSearch(TreeSearch):
 
     @property
     def guide_choice(self) -> Any:
+        if self.leaf == "mdp":
+            return "mdp"
         return "none" if self.guide is None and self.leaf == "rollout" else self.guide
+
+    def told_on(self, model: Any) -> str:
+        if self.guide_choice == INFORMED or (self.guide_choice is None and suits_lookahead(model)):
+            return "the model and its informed bound"
+        return super().told_on(model)
 
     def check(self, model: Any) -> None:
         super().check(model)

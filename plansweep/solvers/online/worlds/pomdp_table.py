@@ -7,14 +7,18 @@ import numpy as np
 
 from plansweep.errors import ImpossibleObservationError
 from plansweep.problems.checks import Floats
+from plansweep.problems.pomdp import AlphaVectors
 from plansweep.problems.pomdp.model import NO_OBSERVATION
 from plansweep.solvers.kernels import frozen
 from plansweep.solvers.online.guides import copy_into
+from plansweep.solvers.online.offline.guides import informed_guide, policy_guide
+from plansweep.solvers.online.planner import INFORMED, OFFLINE, suits_lookahead
 from plansweep.solvers.online.worlds.table_guides import NO_VALUES, TableValues, table_bounds
 from plansweep.solvers.online.worlds.table_model import Alias, TableModel
 from plansweep.solvers.online.worlds.world import World
 from plansweep.solvers.pomdp.beliefs import condition, spread, update
 from plansweep.solvers.pomdp.evaluation import Evaluator
+from plansweep.solvers.pomdp.point_based import PointBased
 from plansweep.solvers.pomdp.tables import Tables, draw
 from plansweep.solvers.stream import Stream
 
@@ -103,7 +107,23 @@ class PomdpWorld(World):
     def protected(self, belief: Floats) -> Floats:
         return frozen(belief.copy(), np.float64)
 
+    def guide(self, choice: Any, max_steps: int, *, bounds: bool = False) -> Any:
+        if isinstance(choice, str) and choice == OFFLINE:
+            if (OFFLINE, max_steps) not in self.kept:
+                solver = PointBased().for_episodes(self.problem, max_steps)
+                self.kept[OFFLINE, max_steps] = solver.solve(self.problem).policy
+            choice = self.kept[OFFLINE, max_steps]
+        if not isinstance(choice, AlphaVectors):
+            return super().guide(choice, max_steps, bounds=bounds)
+        if (key := (choice, max_steps, bounds)) not in self.kept:
+            self.kept[key] = policy_guide(choice, self.evaluator, max_steps, bounds)
+        return self.kept[key]
+
     def own_guide(self, name: str | None, max_steps: int, bounds: bool) -> Any:
+        if not bounds and (name == INFORMED or (name is None and suits_lookahead(self.problem))):
+            if (INFORMED, max_steps) not in self.kept:
+                self.kept[INFORMED, max_steps] = informed_guide(self.evaluator, max_steps)
+            return self.kept[INFORMED, max_steps]
         if (max_steps, bounds) not in self.kept:
             mdp = self.problem.mdp
             if bounds:

@@ -1,7 +1,7 @@
 """An anytime offline POMDP solver. Its kernels are imported only when it is asked to solve."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from plansweep.errors import InputError
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 USUAL_SECONDS = 10.0
 MAX_LAYERED_PAIRS = 50_000_000
+_TELLING_WEIGHT = 0.05
 _MAX_HORIZON = 500_000
 # Vectors, points and beliefs are numbered in 32 bits.
 _MAX_BACKUPS = 10**9
@@ -74,7 +75,18 @@ class PointBased:
             )
         return horizon
 
-    def start(self, model: Pomdp) -> "AnytimeSolve":
+    def for_episodes(self, model: Pomdp, max_steps: int) -> "PointBased":
+        """The solver for episodes of this length: endless, unless their end carries real weight."""
+        if self.horizon not in (None, max_steps):
+            raise InputError(
+                f"its horizon is {self.horizon:,}, but max_steps is {max_steps:,}. Give one."
+            )
+        finite = self.horizon or model.mdp.horizon or model.mdp.gamma**max_steps > _TELLING_WEIGHT
+        solver = replace(self, horizon=max_steps if finite else None)
+        solver.horizon_for(model)
+        return solver
+
+    def anytime(self, model: Pomdp) -> "AnytimeSolve":
         """A solve that has its first bounds, to `run` in stages and to read between them."""
         from plansweep.solvers.pomdp.point_based.solve import start_solve
 
@@ -83,6 +95,6 @@ class PointBased:
         return start_solve(model, self.horizon_for(model), self.epsilon)
 
     def solve(self, model: Pomdp) -> "PomdpSolution":
-        solve = self.start(model)
+        solve = self.anytime(model)
         solve.run(**self.limits)
         return solve.solution()

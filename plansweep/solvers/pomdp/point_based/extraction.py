@@ -22,6 +22,7 @@ from plansweep.solvers.pomdp.point_based.lanes import (
 )
 from plansweep.solvers.pomdp.point_based.lower import LowerBound
 from plansweep.solvers.pomdp.point_based.pools import entry_point, inlined, used
+from plansweep.solvers.pomdp.point_based.shelves import shelved
 
 # Past this many numbers, a policy keeps only the plans that its first beliefs lead to.
 _MOST_VALUES = 2**22
@@ -33,7 +34,7 @@ def policy_of(search: Search, roots: NDArray[np.int64]) -> AlphaVectors:
     layer, part = (nodes[name][vectors["node"]].astype(np.int64) for name in ("layer", "part"))
     shelf, sizes = layer * n_parts + part, np.diff(parts.starts)[part]
     first = nodes["vector"][roots]
-    for seeds in np.append(first, nodes["vector"]), first:
+    for seeds in np.append(first, shelved(lower.shelves)), first:
         kept = np.zeros(len(vectors), bool)
         kept[seeds[seeds > 0]] = True
         _add_sequels(lower, shelf, kept, np.empty(len(vectors), np.int64))
@@ -41,14 +42,16 @@ def policy_of(search: Search, roots: NDArray[np.int64]) -> AlphaVectors:
             break
     numbers = np.flatnonzero(kept)
     numbers = numbers[np.argsort(shelf[numbers], kind="stable")]
-    groups = []
+    groups, core = [], np.isin(np.arange(len(vectors)), shelved(lower.shelves))
     for own in (
         np.split(numbers, np.flatnonzero(np.diff(shelf[numbers])) + 1) if len(numbers) else ()
     ):
         states = parts.members[parts.starts[part[own[0]]] :][: sizes[own[0]]]
         rows = np.lib.stride_tricks.sliding_window_view(used(lower.values), len(states))
         values, steps_left = rows[vectors["first_value"][own]], search.finite * (layer[own[0]] + 1)
-        groups.append(VectorGroup(states, vectors["action"][own], values, int(steps_left)))
+        groups.append(
+            VectorGroup(states, vectors["action"][own], values, int(steps_left), core[own])
+        )
     _, n_states, columns = lower.blind.shape
     everywhere, actions = np.arange(n_states), np.arange(columns - 1)
     for steps, blind in enumerate(lower.blind, 1):

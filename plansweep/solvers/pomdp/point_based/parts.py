@@ -31,6 +31,12 @@ class Parts(NamedTuple):
     members: Indices
 
 
+def whole(n_states: int) -> Parts:
+    """All states as one part, in which each state's place is its number."""
+    every = np.arange(n_states)
+    return Parts(*(frozen(x, np.uint32) for x in (0 * every, every, [0, n_states], every)))
+
+
 def parts_of(model: SparseModel, supports: list[Any]) -> Parts:
     """Find the parts.
 

@@ -19,6 +19,7 @@ from plansweep.solvers.pomdp.point_based.pools import (
     new_pool,
     routine,
     take,
+    used,
 )
 
 # Tile 0 stands for none. `kept` is how many columns the shelf had when it was last pruned.
@@ -100,6 +101,15 @@ def close_gaps(store: Shelves, number: int) -> None:
         if lane == WIDTH - 1:
             source = tile["after"]
     shelf["kept"] = shelf["count"]
+    spare = store.tiles.items[shelf["last"]]["after"] if shelf["last"] else shelf["first"]
+    while spare:
+        store.tiles.items[spare]["count"], spare = 0, store.tiles.items[spare]["after"]
+
+
+def shelved(store: Shelves) -> NDArray[np.int32]:
+    """The owners of all columns."""
+    tiles = used(store.tiles)
+    return tiles["owners"][np.arange(WIDTH) < tiles["count"][:, None]]
 
 
 @inlined

@@ -13,6 +13,7 @@ from plansweep.problems.checks import Floats
 from plansweep.problems.pomdp import Pomdp, pomdp_from_matrices
 from plansweep.problems.pomdp.alpha_vectors import AlphaVectors
 from plansweep.solvers.pomdp import bounds
+from plansweep.solvers.pomdp.intervals import Bounds
 from plansweep.solvers.pomdp.point_based.backups import Search, visit
 from plansweep.solvers.pomdp.point_based.beliefs import belief_on, new_successors
 from plansweep.solvers.pomdp.point_based.extraction import policy_of
@@ -140,12 +141,17 @@ class AnytimeSolve:
         return int(self._trials.state[0]["backups"])
 
     @property
-    def bounds(self) -> bounds.Bounds:
+    def bytes(self) -> int:
+        """What its beliefs, vectors and points take."""
+        return used_bytes(self._search)
+
+    @property
+    def bounds(self) -> Bounds:
         """On the best expected return from the prior, at this moment."""
         roots, chances = self._search.graph.nodes.items[self._trials.roots], self._trials.chances
         lower, upper = (float((chances * roots[side]).sum()) for side in ("lower", "upper"))
         # Where they meet, rounding may cross them.
-        return bounds.Bounds(lower, max(lower, upper))
+        return Bounds(lower, max(lower, upper))
 
     def _now(self) -> tuple[int, float, float, float]:
         return self.backups, self.seconds, *self.bounds
@@ -166,7 +172,7 @@ class AnytimeSolve:
                 self._progress.append(self._now())
                 self._milestone = int(self._milestone * _MILESTONE_GROWTH) + _FEWEST_BACKUPS
                 # Looked at only here, so that this stop is as reproducible as that by backups.
-                if used_bytes(self._search) >= megabytes * 2**20:
+                if self.bytes >= megabytes * 2**20:
                     self.stopped = self.stopped or "megabytes"
 
     def _run_slice(self, most_backups: int) -> bool:
