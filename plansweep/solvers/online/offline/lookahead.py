@@ -32,12 +32,12 @@ class KnownBeliefs(NamedTuple):
     """Numbered beliefs, each with up to `states.shape[1]` states.
 
     Attributes:
-        count: One number: how many are in use.
+        used: One number: how many are in use.
         children: By belief, and by action · O + observation: the belief that follows, or 0.
         buckets: An open hash table of beliefs' numbers.
     """
 
-    count: NDArray[np.int64]
+    used: NDArray[np.int64]
     sizes: NDArray[np.int64]
     states: Indices
     weights: Floats
@@ -59,9 +59,9 @@ class KnownBeliefs(NamedTuple):
             if same:
                 return number  # type: ignore[return-value]
             bucket = (bucket + 1) & (len(self.buckets) - 1)
-        new = self.count[0] if self.count[0] < len(self.sizes) else _SPARE
+        new = self.used[0] if self.used[0] < len(self.sizes) else _SPARE
         self.buckets[bucket], self.sizes[new] = new, size
-        self.count[0] += new != _SPARE
+        self.used[0] += new != _SPARE
         for entry in range(size):
             self.states[new, entry], self.weights[new, entry] = states[entry], weights[entry]
         for child in range(self.children.shape[1]):
@@ -87,8 +87,8 @@ class Lookahead(NamedTuple):
     known: Floats
 
     def prepare(self, states: Any, weights: Floats) -> None:
-        if 2 * self.beliefs.count[0] > len(self.beliefs.sizes):
-            self.beliefs.count[0] = 1
+        if 2 * self.beliefs.used[0] > len(self.beliefs.sizes):
+            self.beliefs.used[0] = 1
             for bucket in range(len(self.beliefs.buckets)):
                 self.beliefs.buckets[bucket] = 0
             for slot in range(len(self.tags)):

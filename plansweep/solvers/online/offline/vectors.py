@@ -109,10 +109,9 @@ def index_of(
         model.n_states,
         vectors.horizon or 0,
         least * total_weight(model.mdp.gamma, max_steps),
-        *(
-            frozen(x, np.int64)
-            for x in (sizes.cumsum(axis=0), *map(np.concatenate, (states, actions)))
-        ),
+        frozen(sizes.cumsum(axis=0), np.int64),
+        frozen(np.concatenate(states), np.int64),
+        frozen(np.concatenate(actions), np.int64),
         frozen(np.concatenate(values), np.float64),
         frozen(joined[order], np.int64),
         frozen(np.arange(len(keys)).repeat(sizes[1:, _FIRST_STATE])[order], np.int64),

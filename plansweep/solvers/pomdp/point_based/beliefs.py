@@ -28,8 +28,8 @@ class Belief(NamedTuple):
         members: The part's states, by place.
     """
 
-    layer: int
-    shelf: int
+    layer: Any
+    shelf: Any
     members: Indices
     places: Indices
     weights: Floats

@@ -126,7 +126,7 @@ def node_for(graph: Graph, belief: Belief, part: int, n_actions: int) -> int:
         bits = np.float64(weight).view(np.uint64) + (np.uint64(1) << _HASHED_BITS - np.uint64(1))
         key += mix(mix(bits >> _HASHED_BITS) + np.uint64(belief.places[entry]))
     bucket = mix(key) % np.uint64(_BUCKETS)
-    number = np.int64(graph.buckets[bucket])
+    number: Any = np.int64(graph.buckets[bucket])
     while number:
         node = graph.nodes.items[number]
         if node["layer"] == belief.layer and node["part"] == part and _is_same(graph, node, belief):

@@ -80,9 +80,11 @@ def _define(operation: Any, instruction: str) -> None:
 
         return _LANES(_LANES, _LANES), generate
 
+    applied: Any = apply
+
     @overload(operation)
     def compiled(left, right):  # type: ignore[no-untyped-def]
-        return (lambda left, right: apply(left, right)) if left == right == _LANES else None
+        return (lambda left, right: applied(left, right)) if left == right == _LANES else None
 
 
 _define(operator.add, "fadd")
