@@ -15,7 +15,9 @@ from plansweep.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from plansweep.api.results import Results, load
-    from plansweep.api.running import run
+    from plansweep.api.running import run, tune
+    from plansweep.api.sweeping import sweep
+    from plansweep.solvers.records import record
 
 __all__ = [
     "ClusterError",
@@ -27,8 +29,18 @@ __all__ = [
     "StoreError",
     "UnboundedError",
     "load",
+    "record",
     "run",
+    "sweep",
+    "tune",
 ]
+__version__ = "0.3.0"
 __getattr__ = lazy_attributes(
-    __name__, {"Results": ".api.results", "load": ".api.results", "run": ".api.running"}
+    __name__,
+    {
+        **dict.fromkeys(["Results", "load"], ".api.results"),
+        **dict.fromkeys(["run", "tune"], ".api.running"),
+        "sweep": ".api.sweeping",
+        "record": ".solvers.records",
+    },
 )

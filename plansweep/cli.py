@@ -48,5 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: list[str]) -> bool:
     options = parse(argv)
     command = import_module(f"plansweep.commands.{options.command}").main
-    with prompt_interrupts(EXIT_INTERRUPTED) if options.command == "run" else nullcontext():
+    with (
+        prompt_interrupts(EXIT_INTERRUPTED) if options.command in ("run", "tune") else nullcontext()
+    ):
         return bool(command(options))

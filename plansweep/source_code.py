@@ -10,6 +10,7 @@ import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
+from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -46,6 +47,21 @@ def is_installed(path: Path) -> bool:
 
 def is_own(name: str) -> bool:
     return name.partition(".")[0] == OWN
+
+
+def not_installed(names: Iterable[str]) -> frozenset[str]:
+    """Those of some dotted names that are plansweep's or the user's own, and no library's."""
+
+    def folders(name: str) -> list[str]:
+        spec = _spec_of(name.partition(".")[0])
+        return [] if spec is None else [*(spec.submodule_search_locations or [spec.origin or ""])]
+
+    theirs = (name for name in names if name.partition(".")[0] not in sys.stdlib_module_names)
+    return frozenset(
+        name
+        for name in theirs
+        if is_own(name) or any(not is_installed(Path(f)) for f in folders(name))
+    )
 
 
 def code_version(names: Iterable[str], skip: Callable[[str], bool] = lambda module: False) -> str:
@@ -100,13 +116,16 @@ def _absolute(names: list[str], module: str, path: Path) -> Iterator[str]:
             continue  # Importing the module will say what is wrong with it.
 
 
-def _source_of(module: str) -> Path | None:
-    top, *rest = module.split(".")
+def _spec_of(top: str) -> ModuleSpec | None:
     try:
-        spec = find_spec(top)
+        return find_spec(top)
     except (ImportError, ValueError):
         return None
-    if spec is None:
+
+
+def _source_of(module: str) -> Path | None:
+    top, *rest = module.split(".")
+    if (spec := _spec_of(top)) is None:
         return None
     if not rest:
         return Path(spec.origin) if spec.has_location and spec.origin else None

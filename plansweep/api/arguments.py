@@ -26,6 +26,19 @@ examples:
   plansweep run -m problem=warehouse solver=dora,uct,sarsa seeds=30 episodes=500
   plansweep run study=dora_warehouse
 """
+_TUNING = """\
+keys, besides those of `plansweep run`:
+  solver.KEY=a,b,c                  the values to search among
+  'solver.KEY=interval(LOW,HIGH)'   or a span of them; tag(log,interval(…)) on a log scale
+  tune.trials=N                     how many settings each solver may try (24)
+  tune.seeds=N, tune.seeds=[S,...]  the seeds that each is tried on (5, none of them a test seed)
+  tune.metric=NAME                  what they are judged by (what ranks the leaderboard)
+  tune.sampler=tpe|random           how they are drawn (tpe)
+  seeds=N                           the test seeds, for the winners (10)
+
+example:
+  plansweep tune problem=warehouse solver=dora,sarsa 'solver.alpha=interval(0.05,1)' seeds=30
+"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,32 +50,46 @@ def add_config_dir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help="a folder of your own configs")
 
 
-def run_parser() -> argparse.ArgumentParser:
+def _sweeping_parser(
+    command: str, description: str, epilog: str | None = None
+) -> argparse.ArgumentParser:
     """Hydra's flags, declared here because importing Hydra would slow `--help` down."""
     parser = _Parser(
-        prog="plansweep run",
-        description="Run a search or a sweep. Run it again to resume or extend it.",
-        epilog=_KEYS,
+        prog=f"plansweep {command}",
+        description=description,
+        epilog=epilog,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
     add("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
     add("--multirun", "-m", action="store_true", help="sweep; implied by any swept override")
-    add("--dry-run", action="store_true", help="list the cells and what is left to do")
     add_config_dir(parser)
+    own = "a primary config of yours, whose defaults list starts with `config`"
+    add("--config-name", "-cn", default="config", metavar="NAME", help=own)
+    parser.set_defaults(dry_run=False, cfg=None)
+    return parser
+
+
+def run_parser() -> argparse.ArgumentParser:
+    about = "Run a search or a sweep. Run it again to resume or extend it."
+    add = (parser := _sweeping_parser("run", about, _KEYS)).add_argument
+    add("--dry-run", action="store_true", help="list the cells and what is left to do")
     add("--cfg", "-c", choices=["job", "hydra", "all"], help="show the config instead of running")
     add("--resolve", action="store_true", help="with --cfg: resolve interpolations")
     add("--package", "-p", metavar="KEY", help="with --cfg: show only this part")
     return parser
 
 
-def check_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="plansweep check",
-        description="Test each cell of a run for errors, invalid actions, results that a seed does "
-        "not fix, state that leaks between trials, and changes to the model. Nothing is stored.",
+def tune_parser() -> argparse.ArgumentParser:
+    about = (
+        "Tune each solver with the same budget, and run its winner on seeds that it has not seen."
     )
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for `run`")
-    parser.add_argument("--multirun", "-m", action="store_true", help=argparse.SUPPRESS)
-    add_config_dir(parser)
-    return parser
+    return _sweeping_parser("tune", about, _TUNING)
+
+
+def check_parser() -> argparse.ArgumentParser:
+    return _sweeping_parser(
+        "check",
+        "Test each cell of a run for errors, invalid actions, results that a seed does not fix,\n"
+        "state that leaks between trials, and changes to the model. Nothing is stored.",
+    )

@@ -1,5 +1,6 @@
 """Read result folders as pandas tables."""
 
+import html
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -55,6 +56,9 @@ class Results:
         problems = _read(stores, declared("problems"))
         cells = pd.DataFrame(History(*stores).cells(), columns=[*CELLS.schema.names, "superseded"])
         cells = cells.drop(columns=["units", "lineage"]).astype({"superseded": bool})
+        settings = {key for kind in all_kinds().values() for key in kind.settings}
+        names = (name for each in map(_parameters, cells["kind"], cells["config"]) for name in each)
+        self._parameter_names = [name for name in dict.fromkeys(names) if name not in settings]
         self._frames = {
             table.name: _with_cells(_frame(rows[table], table), column, cells)
             for table, column in cell_tables().items()
@@ -93,6 +97,12 @@ class Results:
         )
         return f"<Results in {', '.join(map(str, self._paths))}: {sizes or 'nothing'}>"
 
+    def _repr_html_(self) -> str:
+        """In a notebook: what the folder holds, and the first rows of its largest table."""
+        largest = max((self._frames[table.name] for table in cell_tables()), key=len)
+        shown = largest.dropna(axis="columns", how="all").to_html(max_rows=10, max_cols=20)
+        return f"<p>{html.escape(repr(self)[1:-1])}</p>{shown}"
+
     def beliefs(self, trial_id: str, episode: int = 0, *, config_dir: str | None = None) -> Floats:
         """The belief in which each action of a POMDP episode was chosen, (steps, S).
 
@@ -126,12 +136,11 @@ class Results:
         rows = pa.concat_tables(parts)
         owners = pc.index_in(rows[link], homes[link].combine_chunks()).to_numpy()
         order = np.argsort(owners, kind="stable")
-        varying = [
-            name
-            for name, column in frame.items()
-            if "." in str(name) and column.dropna().astype(str).nunique() > 1
-        ]
-        wanted = ["problem", "solver", "seed", *varying, "superseded"]
+        swept = dict.fromkeys(
+            n for n in self._parameter_names if n in frame and n not in rows.column_names
+        )
+        varying = [name for name in swept if frame[name].dropna().astype(str).nunique() > 1]
+        wanted = dict.fromkeys(["problem", "solver", "seed", *varying, "superseded"])
         names = frame[[name for name in wanted if name in frame]].take(owners[order])
         found = pd.concat([rows.take(order).to_pandas(), names.reset_index(drop=True)], axis=1)
         if table.name == "episodes" and len(records := self["records"]):
@@ -178,21 +187,38 @@ def _frame(rows: pa.Table, table: Table) -> pd.DataFrame:
 
 
 def _add_columns(frame: pd.DataFrame, columns: dict[str, Any]) -> None:
-    """A metric that has the name of a column of another kind's fills that column's gaps."""
+    """A user's column with the name of one of ours takes its place, in the rows that have it."""
     for name, values in columns.items():
         own = pd.Series(values, index=frame.index)
-        frame[name] = own.where(own.notna(), frame[name]) if name in frame else own
+        if name in frame and frame[name][own.isna()].notna().any():
+            own = own.astype(object).where(own.notna(), frame[name]).infer_objects()
+        frame[name] = own
 
 
 def _with_cells(rows: pd.DataFrame, key: str, cells: pd.DataFrame) -> pd.DataFrame:
     """Add each row's parameters, and whether its cell is superseded."""
     cells = cells[cells["cell_id"].isin(rows[key].unique())]
-    settings = [parameters(config) for config in cells["config"]]
-    names = dict.fromkeys(name for values in settings for name in values if name not in rows)
+    settings = list(map(_parameters, cells["kind"], cells["config"]))
+    names = dict.fromkeys(name for values in settings for name in values)
     columns = {name: _column([values.get(name) for values in settings]) for name in names}
     by_cell = pd.DataFrame(columns, index=range(len(cells))).set_index(cells["cell_id"])
+    by_row = by_cell.reindex(rows[key]).set_index(rows.index)
     rows = rows.assign(superseded=rows[key].isin(cells["cell_id"][cells["superseded"]]))
-    return pd.concat([rows, by_cell.reindex(rows[key]).set_index(rows.index)], axis=1)
+    if "role" in rows:
+        rows["role"] = rows["role"].fillna("test")
+    taken = [name for name in names if name in rows]
+    own = cells["kind"].map(lambda kind: all_kinds()[kind].own_names).astype(bool)
+    theirs = rows[key].isin(cells["cell_id"][own])
+    if theirs.any():
+        _add_columns(rows, {name: by_row[name].where(theirs) for name in taken if name != key})
+    return pd.concat([rows, by_row.drop(columns=taken)], axis=1)
+
+
+def _parameters(kind: str, config: str) -> dict[str, Any]:
+    values = parameters(config)
+    if all_kinds()[kind].own_names:
+        return {name.removeprefix("solver."): value for name, value in values.items()}
+    return values
 
 
 def _column(values: list[Any]) -> pd.Series:

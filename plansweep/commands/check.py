@@ -14,7 +14,7 @@ from plansweep.digest import digest
 from plansweep.platform.store import OK, Row, storable
 from plansweep.platform.worker import Worker
 from plansweep.sweeps.config.composing import Config
-from plansweep.sweeps.config.launch import with_configs
+from plansweep.sweeps.config.launch import configs_of
 from plansweep.sweeps.identity.sources import forget_problems
 from plansweep.sweeps.results.labels import described, label
 from plansweep.sweeps.running.job import SweepJob
@@ -35,7 +35,7 @@ class _Visit(NamedTuple):
 
 def main(options: Namespace) -> bool:
     try:
-        return with_configs(options, check)
+        return check(configs_of(options))
     finally:
         forget_problems()
 

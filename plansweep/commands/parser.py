@@ -4,12 +4,13 @@ import argparse
 from functools import partial
 from typing import TypeAlias
 
-from plansweep.api.arguments import add_config_dir, check_parser, run_parser
+from plansweep import __version__
+from plansweep.api.arguments import add_config_dir, check_parser, run_parser, tune_parser
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 # These take overrides among their flags, which a subparser cannot.
-_SWEEPING = {"run": run_parser, "check": check_parser}
+_SWEEPING = {"run": run_parser, "tune": tune_parser, "check": check_parser}
 _FILTERS = "such as solver=dora,uct, problem.eps=0.1, seeds=[3,7] or superseded=any"
 
 
@@ -27,9 +28,11 @@ def _parser() -> argparse.ArgumentParser:
         description="Certified searches and seeded sweeps for planning research.",
         epilog="Exit status: 0 on success, 1 if a unit or a check failed, 2 for bad input.",
     )
+    parser.add_argument("--version", action="version", version=f"plansweep {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     command, on_folder = partial(_command, commands), partial(_folder_command, commands)
     command("run", "run a search or a sweep, or resume one")
+    command("tune", "find each solver's best parameters, and test them on other seeds")
     command("check", "test a solver or a problem of your own")
     add_config_dir(command("list", "list the configs and their parameters"))
     _add_filters(on_folder("status", "show what is done, failed and left in a folder"))

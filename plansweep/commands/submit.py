@@ -130,7 +130,7 @@ def _on_ray(arguments: Sequence[str], *defaults: str) -> list[str]:
 
 
 def _planned(arguments: list[str], send: Callable[[Plan], bool]) -> bool:
-    def checked(plan: Plan, _: str) -> bool:
+    def checked(plan: Plan, _: object) -> bool:
         refuse_secrets(plan.out)
         return send(plan)
 

@@ -4,7 +4,6 @@ defaults:
   - solver: efe
   - cluster: local
   - study: null
-  - override hydra/sweeper: plansweep
 
 seeds: 10
 # Null stands for the default of each kind of solver.
@@ -16,3 +15,16 @@ exact_regret: true
 # False skips the rerun of a stored seed, for code of your own that is not meant to repeat exactly.
 repeatable: true
 out: results
+
+hydra:
+  sweeper:
+    params: {}
+
+# Only for `plansweep tune`.
+tune:
+  trials: 24
+  seeds: 5
+  metric: null
+  sampler: tpe
+  batch: 8
+  seed: 0

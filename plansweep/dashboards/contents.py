@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from plansweep.dashboards.blocks import Block, TableBlock
-from plansweep.dashboards.sections import comparisons, overview, parameters, trial
+from plansweep.dashboards.sections import comparisons, overview, parameters, trial, tuning
 from plansweep.sweeps.declarations.kind import Kind, all_kinds
 from plansweep.sweeps.results.scores import Scores
 
@@ -31,6 +31,8 @@ def sections(scores: Scores, *, single_trials: bool = False) -> Iterator[Section
     yield from (Section(kind.title, kind.view.section) for kind in kinds if kind.has_trials)
     if parameters.sweeps(scores):
         yield Section("Parameters", parameters.blocks)
+    if tuning.tunings(scores):
+        yield Section("Tuning", tuning.blocks)
     if any(kind.has_trials for kind in kinds):
         yield Section("Comparisons", comparisons.blocks)
     yield from (Section(kind.title, kind.view.section) for kind in kinds if not kind.has_trials)
@@ -45,4 +47,6 @@ def summary_tables(scores: Scores) -> dict[str, Callable[[], TableBlock]]:
         tables["cells"] = partial(overview.cells_table, scores.entries)
     for kind in _kinds_with_results(scores):
         tables |= kind.view.tables(scores)
+    if tuning.tunings(scores):
+        tables["tuning"] = partial(tuning.winners, scores)
     return tables

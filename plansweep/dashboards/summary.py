@@ -4,8 +4,9 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from plansweep.dashboards.blocks import Block, Facts, Note, TableBlock, counted
+from plansweep.dashboards.blocks import ROWS_SHOWN, Block, Facts, Note, TableBlock, counted
 from plansweep.dashboards.exports import as_text, is_text
+from plansweep.dashboards.sections import tuning
 from plansweep.errors import cause_of
 from plansweep.platform.store import OK
 from plansweep.sweeps.declarations.kind import all_kinds
@@ -21,9 +22,11 @@ def show_blocks(blocks: Iterable[Block]) -> None:
     """Print tables, notes and facts. A terminal has no room for the other blocks."""
     for block in blocks:
         if isinstance(block, TableBlock):
-            columns, lines = as_text(block, block.rows)
+            columns, lines = as_text(block, block.rows[:ROWS_SHOWN])
             headings = [">" * (not is_text(column)) + column.heading for column in columns]
             show_table(block.title, headings, lines)
+            if (more := len(block.rows) - ROWS_SHOWN) > 0:
+                say(f"And {counted(more, 'more row')}, which `plansweep report` exports.\n")
         elif isinstance(block, Facts):
             say("\n".join(f"{name:<12} {text}" for name, text in block.lines.items()))
         elif isinstance(block, Note):
@@ -43,6 +46,8 @@ def show_cells(cells: Sequence[StoredCell], *, failures: bool = True) -> None:
 
 def show_results(scores: Scores) -> None:
     """The summary of each kind of job, the failures, and what was left out."""
+    if tuning.tunings(scores):
+        show_blocks([tuning.winners(scores)])
     begun = {problem.kind for problem in scores.problems}
     begun |= {entry.kind for entry in scores.entries if all_kinds()[entry.kind].shows_unfinished}
     for kind in all_kinds().values():

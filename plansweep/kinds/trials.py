@@ -42,6 +42,7 @@ class TrialsJob(SweepJob):
             "trial_id": f"{self.id}-{unit}",
             "cell_id": self.id,
             "problem_id": self.problem_id(unit),
+            "role": self.cell.role,
             "told": self._told,
             "seed": unit,
             "episodes": self.episodes,
@@ -96,7 +97,7 @@ class TrialsJob(SweepJob):
                 f"plansweep has a metric called {min(taken)}. Give yours another name."
             )
         means = {name: float(np.mean(own)) for name, own in values.items()}
-        return {"recorded": means, "lower_is_better": sorted(record.lower_is_better)}
+        return {"recorded": means, "lower_is_better": list(filter(record.lower_is_better, means))}
 
 
 def records_table(rows: list[tuple[str, int, float]]) -> pa.Table:

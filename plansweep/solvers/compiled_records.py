@@ -11,7 +11,7 @@ _BAD_NAME = f"A metric's name must be text of 1 to {MAX_NAME_LENGTH} characters.
 _TOO_MANY = f"Compiled code can record at most {MAX_NAMES} metrics."
 
 
-def _record(self, name, value, lower_is_better=False):  # type: ignore[no-untyped-def]
+def _record(self, name, value, lower_is_better=None):  # type: ignore[no-untyped-def]
     if not 0 < len(name) <= MAX_NAME_LENGTH:
         raise ValueError(_BAD_NAME)
     for slot in range(MAX_NAMES):
@@ -25,13 +25,14 @@ def _record(self, name, value, lower_is_better=False):  # type: ignore[no-untype
         if same:
             self.totals[slot, 0] += value
             self.totals[slot, 1] += 1
-            self.totals[slot, 2] += lower_is_better
+            if lower_is_better is not None:
+                self.totals[slot, 2] = 1 if lower_is_better else -1
             return
     raise ValueError(_TOO_MANY)
 
 
 @overload_method(types.NamedTuple, "__call__")
-def _call(self, name, value, lower_is_better=False):  # type: ignore[no-untyped-def]
+def _call(self, name, value, lower_is_better=None):  # type: ignore[no-untyped-def]
     implementation: Any = _record if self.instance_class is Recorder else None
     return implementation
 

@@ -89,7 +89,8 @@ def _described(value: Any) -> Any:
         body = value.__code__.co_code.hex() if isinstance(value, FunctionType) else None
         return module.__name__, value.__qualname__, _version(module), body, _described(enclosed)
     if isinstance(value, types.BaseTuple):
-        return _described((getattr(value, "instance_class", None), list(value)))
+        members: Any = value
+        return _described((getattr(value, "instance_class", None), [*members]))
     if isinstance(value, tuple | list):
         return [_described(item) for item in value]
     plain = value is None or isinstance(value, types.Type | int | float | str)

@@ -38,3 +38,8 @@ def test_rows_are_the_same_on_ray():
     )
     for table in "trials", "episodes", "paths":
         pd.testing.assert_frame_equal(*(without_circumstances(r[table]) for r in (inline, on_ray)))
+
+
+def test_a_finished_sweep_of_agents_has_nothing_left_to_do(cli):
+    run = "run", "solver=open_loop", "solver.horizon=2", "seeds=2", "cluster=inline"
+    assert [cli(*run)[1].count("2 to do") for _ in range(2)] == [1, 0]

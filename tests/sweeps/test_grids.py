@@ -11,17 +11,17 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from plansweep import InputError
-from plansweep.sweeps.config.composing import Composer, config_loader
+from plansweep.api.arguments import run_parser
+from plansweep.sweeps.config.composing import config_loader
 from plansweep.sweeps.config.folders import PACKAGED
-from plansweep.sweeps.config.grid import expand
+from plansweep.sweeps.config.launch import configs_of
 from plansweep.sweeps.identity.targets import resolve
 from plansweep.sweeps.running.plan import make_plan
 
 
 def cells(*overrides, config_dir=None):
-    loader = config_loader(config_dir)
-    master = Composer(loader).load([o for o in overrides if o.startswith(("study", "+hydra"))])
-    return expand(loader, master, master.hydra.sweeper.params, overrides)
+    options = ["--config-dir", config_dir] * bool(config_dir)
+    return configs_of(run_parser().parse_args([*options, *overrides]))
 
 
 def by_hydra(overrides):

@@ -198,7 +198,7 @@ class Store:
             tuple(row.values())
             for part, first in zip(parts, firsts, strict=True)
             for row in part.rows.select(link).filter(first).to_pylist()
-            if row[link[0]] is not None
+            if None not in row.values()
         }
         groups: dict[Key, list[Key]] = {}
         for row in (row for part in parts if lost for row in part.rows.to_pylist()):

@@ -64,7 +64,7 @@ def play(
     rules = tables.rules
     state, total = np.uint32(tables.start), 0.0
     for step in range(rules.horizon):
-        action = np.int64(policy[state])
+        action: Any = np.int64(policy[state])
         if explore_eps > 0 and uniform(stream) < explore_eps:
             action = integer(stream, tables.n_actions)
         noise = -rules.cost_noise + 2 * rules.cost_noise * uniform(stream)

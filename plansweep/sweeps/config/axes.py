@@ -11,6 +11,7 @@ from hydra.core.override_parser.types import Override
 
 from plansweep.errors import InputError
 from plansweep.sweeps.config.composing import Composer, explained, quoted
+from plansweep.sweeps.config.dimensions import Dimension
 from plansweep.sweeps.identity.parameters import names_a_file
 
 MAX_CELLS = 1_000_000
@@ -19,7 +20,7 @@ MAX_CELLS = 1_000_000
 Axes: TypeAlias = dict[str, list[str]]
 
 
-def axes_of(composer: Composer, texts: Iterable[str]) -> Axes:
+def axes_of(composer: Composer, texts: Iterable[str], tuning: bool) -> Axes:
     axes: Axes = {}
     for text in texts:
         override = composer.parse(text)
@@ -36,13 +37,42 @@ def axes_of(composer: Composer, texts: Iterable[str]) -> Axes:
             if key == "seeds":
                 values = [_seed_list(override, values)]
             values = [f"{key}={value}" for value in values]
+        elif tuning and override.is_interval_sweep() and _of_solver(key):
+            values = [_interval(override).override()]
         else:
-            raise InputError(f"{text} cannot be swept. Use a list, range, choice or glob.")
+            raise InputError(
+                f"{text} cannot be swept. Use a list, range, choice or glob. An interval is for a "
+                "solver's parameter, in `plansweep tune`."
+            )
         if names_a_file(key):
             values = [each for value in values for each in _matches(composer.parse(value))]
         # A mapping merges into what an earlier override of its key chose, so it replaces none.
         axes[text if values[0].startswith(f"{key}={{") else key] = values
     return axes
+
+
+def _of_solver(key: str) -> bool:
+    return key.lstrip("+").startswith("solver.")
+
+
+def _interval(override: Override) -> Dimension:
+    span: Any = override._value
+    if not span.start < span.end or ("log" in span.tags and span.start <= 0):
+        raise InputError(
+            f"{override.input_line} must go from a lower number to a higher, and from above 0 on a "
+            "log scale."
+        )
+    return Dimension(override.get_key_element(), None, span.start, span.end, "log" in span.tags)
+
+
+def as_dimensions(composer: Composer, axes: Axes) -> Axes:
+    """For the tuner, the several values of a solver's parameter are choices, and not cells."""
+    choices = {
+        key: [Dimension(key, [composer.parse(text).value() for text in texts]).override()]
+        for key, texts in axes.items()
+        if _of_solver(key) and len(texts) > 1
+    }
+    return axes | choices
 
 
 def _swept(override: Override) -> Iterator[str]:

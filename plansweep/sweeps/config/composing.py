@@ -17,16 +17,15 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.core.utils import setup_globals
 from hydra.errors import ConfigCompositionException, HydraException, MissingConfigException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from plansweep.errors import InputError
 from plansweep.sweeps.config.files import CheckedRepository
 from plansweep.sweeps.config.folders import config_folders, module_folders
+from plansweep.sweeps.config.hydra_settings import refuse_changes
 from plansweep.sweeps.identity.parameters import names_a_file
 from plansweep.sweeps.identity.targets import import_from
-
-CONFIG_NAME = "config"
 
 
 class Config(NamedTuple):
@@ -58,6 +57,8 @@ def explained() -> Iterator[None]:
     """Turn what Hydra and OmegaConf raise for bad input into one `InputError`."""
     try:
         yield
+    except InputError:
+        raise
     except MissingMandatoryValue as error:
         raise InputError(f"{error.full_key} has no default. Add {error.full_key}=…") from None
     except MissingConfigException as error:
@@ -72,8 +73,9 @@ def explained() -> Iterator[None]:
 class Composer:
     """Hydra's composition, done once for each choice of groups. The rest is applied to a copy."""
 
-    def __init__(self, loader: ConfigLoader) -> None:
-        self.loader = loader
+    def __init__(self, loader: ConfigLoader, config_name: str = "config") -> None:
+        self.loader, self._config_name = loader, config_name
+        self._loaded: dict[tuple[str, ...], DictConfig] = {}
         self._parser = OverridesParser.create(config_loader=loader)
         self._parsed: dict[str, Override] = {}
         self._is_group: dict[str, bool] = {}
@@ -111,7 +113,7 @@ class Composer:
     def lacking(self, texts: Sequence[str]) -> set[str]:
         """Those of a cell's overrides that set a parameter which its problem or solver lacks."""
         overrides = [self.parse(text) for text in texts]
-        config, _ = self.base(self._groups(overrides))
+        config, _ = self.base(self.groups(overrides))
         added = {item.key_or_group for item in overrides if item.is_add() or item.is_force_add()}
         found = set()
         for text, override in zip(texts, overrides, strict=True):
@@ -123,13 +125,14 @@ class Composer:
                 found |= set() if name in node.keys() else {text}  # noqa: SIM118 - It may be `???`.
         return found
 
-    def _groups(self, overrides: Sequence[Override]) -> tuple[str, ...]:
+    def groups(self, overrides: Sequence[Override]) -> tuple[str, ...]:
+        """Those of some overrides that Hydra must compose with."""
         return tuple(str(item.input_line) for item in overrides if self.shapes_defaults(item))
 
     def compose(self, texts: Sequence[str]) -> Config:
         overrides = [self.parse(text) for text in texts]
         with explained():
-            base, choices = self.base(self._groups(overrides))
+            base, choices = self.base(self.groups(overrides))
             config = copy.deepcopy(base)
             for override in overrides:
                 if not self.shapes_defaults(override):
@@ -139,19 +142,28 @@ class Composer:
 
     def load(self, texts: Sequence[str]) -> DictConfig:
         """Hydra's own composition, with its `hydra` node."""
-        with explained():
-            return self.loader.load_configuration(CONFIG_NAME, list(texts), RunMode.RUN)
+        if (key := tuple(texts)) not in self._loaded:
+            with explained():
+                config = self.loader.load_configuration(self._config_name, [*key], RunMode.RUN)
+                if CheckedRepository.saw_hydra or config.hydra.overrides.hydra:
+                    refuse_changes(config, self.loader)
+            if "cluster" not in config.hydra.runtime.choices and "seeds" not in config:
+                raise InputError(
+                    f"--config-name {self._config_name} lacks plansweep's keys. Start it with "
+                    "`defaults: [config, _self_]`."
+                )
+            self._loaded[key] = config
+        return self._loaded[key]
 
     def base(self, groups: tuple[str, ...]) -> tuple[DictConfig, dict[str, str]]:
         """The shared config for some choices of groups, and every group's choice."""
         if groups not in self._bases:
             config = self.load(groups)
             choices = dict(config.hydra.runtime.choices)
-            with open_dict(config):
-                del config["hydra"]
-                if "study" in config:
-                    del config["study"]
-            self._bases[groups] = config, choices
+            own = [str(key) for key in config if key not in ("hydra", "study")]
+            base = copy.deepcopy(OmegaConf.masked_copy(config, own))
+            OmegaConf.set_struct(base, True)
+            self._bases[groups] = base, choices
         return self._bases[groups]
 
 

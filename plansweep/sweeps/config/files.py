@@ -34,11 +34,18 @@ def read_config(path: Path) -> str:
 
 
 class CheckedRepository(ConfigRepository):
-    """Hydra's, which first reads each file of a user's with `read_config`."""
+    """Hydra's, which first reads each file of a user's with `read_config`.
+
+    Attributes:
+        saw_hydra: Whether one of those files may have changed Hydra's own settings.
+    """
+
+    saw_hydra = False
 
     def load_config(self, config_path: str) -> Any:
         for source in self.get_sources():
             file = Path(source.path, source._normalize_file_name(config_path))
             if source.scheme() == "file" and file.is_file():
-                read_config(file)
+                # Hydra works on a deep copy of this object, so the class must remember.
+                CheckedRepository.saw_hydra |= "hydra" in read_config(file)
         return super().load_config(config_path)

@@ -2,28 +2,26 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from hydra.core.config_loader import ConfigLoader
 from omegaconf import DictConfig
 
 from plansweep.errors import InputError
-from plansweep.sweeps.config.axes import MAX_CELLS, Axes, axes_of
+from plansweep.sweeps.config.axes import MAX_CELLS, Axes, as_dimensions, axes_of
 from plansweep.sweeps.config.composing import Composer, Config
 from plansweep.sweeps.config.studies import as_overrides, lists_of, study_of, sweeps_a_list
 from plansweep.sweeps.terminal import tracked
 
 
 def expand(
-    loader: ConfigLoader, master: DictConfig, params: Mapping[str, Any], arguments: Sequence[str]
+    composer: Composer, master: DictConfig, arguments: Sequence[str], tuning: bool = False
 ) -> list[Config]:
     """The cells of a sweep, in the order of Hydra's basic sweeper. Arguments have the last word."""
-    composer = Composer(loader)
     common, grids = study_of(composer, master)
-    defaults = axes_of(composer, as_overrides({**params, **common}))
-    given = axes_of(composer, arguments)
-    own = [axes_of(composer, as_overrides(grid)) for grid in grids]
+    params = master.hydra.sweeper.params or {}
+    defaults = axes_of(composer, as_overrides({**params, **common}), tuning)
+    given = axes_of(composer, arguments, tuning)
+    own = [axes_of(composer, as_overrides(grid), tuning) for grid in grids]
     sweeps = [defaults | grid for grid in _select(composer, own, given)]
     lists = {text: items for each in (common, *grids) for text, items in lists_of(each).items()}
     for axes in sweeps:
@@ -31,6 +29,7 @@ def expand(
             listed = key not in given and texts and lists.get(texts[0])
             if listed and sweeps_a_list(composer, key, axes):
                 axes[key] = listed
+    sweeps = [as_dimensions(composer, axes) for axes in sweeps] if tuning else sweeps
     count = sum(math.prod(map(len, axes.values())) for axes in sweeps)
     if count > MAX_CELLS:
         raise InputError(f"The sweep has {count:,} cells, past the limit of {MAX_CELLS:,}.")

@@ -1,58 +1,63 @@
-"""`plansweep run` as a Hydra application: from its arguments, through the sweeper, to configs."""
+"""From the arguments of `run`, `check` or `tune` to the config of every cell."""
 
 from argparse import Namespace
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
-from hydra.core.plugins import Plugins
-from hydra.types import HydraContext
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
 
 from plansweep.errors import InputError
-from plansweep.sweeps.config.composing import (
-    CONFIG_NAME,
-    Composer,
-    Config,
-    config_loader,
-    explained,
-)
+from plansweep.sweeps.config.composing import Composer, Config, config_loader, explained
+from plansweep.sweeps.config.grid import expand
+from plansweep.sweeps.config.hydra_settings import refuse_choice
 
-Result = TypeVar("Result")
+
+def _composer(options: Namespace) -> Composer:
+    return Composer(config_loader(options.config_dir), options.config_name)
 
 
 def show_config(options: Namespace) -> None:
     """Print what `--cfg` asks for."""
-    composer = Composer(config_loader(options.config_dir))
+    composer = _composer(options)
     texts = [str(composer.parse(text).input_line) for text in options.overrides]
     with explained():
         hydra = Hydra("plansweep", composer.loader)
-        hydra.show_cfg(CONFIG_NAME, texts, options.cfg, options.package, options.resolve)
+        hydra.show_cfg(options.config_name, texts, options.cfg, options.package, options.resolve)
 
 
-def with_configs(options: Namespace, task: Callable[[list[Config]], Result]) -> Result:
-    """Give `task` the config of every cell that the overrides describe."""
-    composer = Composer(config_loader(options.config_dir))
+def configs_of(options: Namespace, *, tuning: bool = False) -> list[Config]:
+    """The config of every cell that the overrides describe.
+
+    Args:
+        tuning: Leave each swept parameter of a solver as a `Dimension`, for the tuner to fill in.
+    """
+    composer = _composer(options)
     overrides = [composer.parse(text) for text in options.overrides]
-    texts = [str(override.input_line) for override in overrides]
-    if any(each.key_or_group == "study" and each.is_sweep_override() for each in overrides):
-        raise InputError(
-            "study cannot be swept, since each is a sweep. Run them in turn with the same `out`, "
-            "or put their grids in one study."
-        )
-    # Hydra would apply every unswept override here, and so refuse `solver=a,b solver.x=1`
-    # because the default solver has no `x`. The sweeper needs only these.
-    master = composer.load(
-        [
-            text
-            for text, override in zip(texts, overrides, strict=True)
-            if override.is_hydra_override() or override.key_or_group == "study"
-        ]
-    )
-    with explained():
-        sweeper = Plugins.instance().instantiate_sweeper(
-            hydra_context=HydraContext(composer.loader, Callbacks(master)),
-            task_function=task,
-            config=master,
-        )
-    return sweeper.sweep(texts)
+    for override in overrides:
+        if override.key_or_group == "study" and override.is_sweep_override():
+            raise InputError(
+                "study cannot be swept, since each is a sweep. Run them in turn with the same "
+                "`out`, or put their grids in one study."
+            )
+        if override.is_hydra_override():
+            refuse_choice(override.key_or_group, str(override.input_line).partition("=")[2])
+    # The study and Hydra's settings are read from this. It is also the base of the cells, unless a
+    # group is swept.
+    fixed = [each for each in overrides if not each.is_sweep_override()]
+    master = composer.load(composer.groups(fixed))
+    with as_hydra_config(master):
+        return expand(composer, master, [str(each.input_line) for each in overrides], tuning)
+
+
+@contextmanager
+def as_hydra_config(master: DictConfig) -> Iterator[None]:
+    """Let `${hydra:runtime.cwd}` and its like resolve."""
+    current: Any = HydraConfig.instance()
+    callers, current.cfg = current.cfg, master
+    try:
+        yield
+    finally:
+        current.cfg = callers

@@ -29,6 +29,7 @@ class Kind:
         settings: The top-level keys that change a unit's result, each with the value that null
             stands for.
         metrics: For a kind whose units are trials.
+        own_names: Whether `load` calls its solvers' parameters `lr`, and not `solver.lr`.
         on_load: For some tables by name, what `load` does to their pandas form.
         refine_trials: From the store, rows of `trials` and their cells' rows, those trials as they
             are scored. It may improve columns from what else the folder holds.
@@ -44,6 +45,7 @@ class Kind:
     shown_with: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     metrics: Metrics = field(default_factory=Metrics)
+    own_names: bool = False
     on_load: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     refine_trials: Callable[[Any, Any, Any], Any] | None = None
     shows_unfinished: bool = False

@@ -66,11 +66,25 @@ CELLS = Table(
     pa.schema(
         [
             *columns(TEXT, "cell_id kind problem solver problem_id config input_files"),
-            *columns(TEXT, "code_version lineage units run_id"),
+            *columns(TEXT, "code_version role lineage units run_id"),
             ("requested", pa.timestamp("us", tz="UTC")),
         ]
     ),
     key=("cell_id", "units", "run_id"),
+)
+
+# A row is a setting that was tried. Its `cell_id` is that of the cell which tests the winner.
+TUNINGS = Table(
+    "tunings",
+    pa.schema(
+        [
+            *columns(TEXT, "tuning_id cell_id candidate_id problem solver params metric"),
+            *columns(INT, "number tuning_seeds"),
+            ("value", FLOAT),
+            *columns(BOOL, "minimised won"),
+        ]
+    ),
+    key=("tuning_id", "number"),
 )
 
 # Kinds add to the rest, so use them as `kind.declared(name)` gives them.
@@ -107,7 +121,7 @@ _TRIALS = Table(
     "trials",
     pa.schema(
         [
-            *columns(TEXT, "trial_id cell_id problem_id facts_version problem solver told"),
+            *columns(TEXT, "trial_id cell_id problem_id facts_version problem solver role told"),
             *columns(INT, "seed episodes steps goals crashes timeouts"),
             ("mean_cost", FLOAT),
             *COUNTER_FIELDS,
@@ -142,7 +156,7 @@ _SOLUTIONS = Table(
 
 def merged(declarations: Iterable[Table | Additions]) -> dict[str, Table]:
     """Every table by name, with all that kinds add to it. A table follows those that it needs."""
-    listed = [RUNS, CELLS, _TRIALS, _SOLUTIONS, *declarations]
+    listed = [RUNS, CELLS, _TRIALS, _SOLUTIONS, TUNINGS, *declarations]
     bases: dict[str, Table] = {}
     for each in listed:
         own = [each.context, *each.details, each] if isinstance(each, Table) else each.details

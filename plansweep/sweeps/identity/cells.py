@@ -20,6 +20,7 @@ class Cell:
         problem_id: The identity of its model, whatever the solver.
         kind_code: The version of the code that plays and evaluates that kind.
         code_version: The version of all the code that computes its rows.
+        role: `tuning` for a setting that a tuner tries, which no leaderboard shows, or else `test`.
     """
 
     kind: str
@@ -29,16 +30,19 @@ class Cell:
     problem_id: str
     kind_code: str
     code_version: str
+    role: str = "test"
 
     @cached_property
     def id(self) -> str:
         parts = self.problem.identity, self.solver.identity, canonical(self.settings)
-        return digest(self.problem_id, self.code_version, *parts)[:16]
+        return digest(self.problem_id, self.code_version, self.role, *parts)[:16]
 
     def config(self) -> str:
         """The resolved config, as JSON."""
         parts = {p.group: {"_target_": p.target} | p.params for p in (self.problem, self.solver)}
-        return json.dumps(parts | self.settings)
+        return json.dumps(
+            parts | self.settings | ({} if self.role == "test" else {"role": self.role})
+        )
 
     def input_files(self) -> str:
         """Where the folder keeps each input, as JSON. A solver's keys start with `solver.`."""

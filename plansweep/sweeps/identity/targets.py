@@ -4,15 +4,16 @@ A result's identity holds the hash of the source on disk. A long-lived process, 
 notebook's, may hold an older import, which must not compute results under the new hash.
 """
 
+import copy
 import importlib
 import inspect
-import os
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib.util import cache_from_source
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,15 @@ from plansweep.source_code import (
     meaning,
     reached_modules,
 )
+from plansweep.sweeps.identity.objects import Sealed, seal, use_float64
 
+_CLOCK_SLACK_SECONDS = 2
 _own_versions: dict[str, str] = {}
 # The users' modules that runs have imported, each with its file and what that meant then.
 _imported: dict[str, tuple[Path, str]] = {}
 _added_folders: list[str] = []
+# The objects that the running call was given, by the targets that stand for them.
+_offered: dict[str, Sealed] = {}
 
 
 def import_from(folders: Sequence[Path]) -> None:
@@ -47,12 +52,47 @@ def import_from(folders: Sequence[Path]) -> None:
     importlib.invalidate_caches()
 
 
+@contextmanager
+def offered() -> Iterator[Callable[[str, Any], str]]:
+    """Gives a function that takes a name and an object, and returns a target that stands for it."""
+
+    def offer(name: str, value: Any) -> str:
+        _offered[target := f"<{name}>"] = seal(value, name.replace(".", "=", 1))
+        return target
+
+    try:
+        yield offer
+    finally:
+        _offered.clear()
+
+
+def sealed_target(target: str) -> Sealed | None:
+    """The object behind a target that no module holds: one offered, or the running script's."""
+    if target.startswith("__main__.") and target not in _offered:
+        try:
+            value = attrgetter(target.partition(".")[2])(sys.modules["__main__"])
+        except AttributeError:
+            raise InputError(f"_target_ {target} is not defined in the running script.") from None
+        _offered[target] = seal(value, f"_target_ {target}")
+    return _offered.get(target)
+
+
+def factory_of(value: Any) -> tuple[Callable[..., Any], inspect.Signature]:
+    """An object as a target. One that is built already is copied, so that no trial changes it."""
+    built = not callable(value) or (
+        not isinstance(value, type) and hasattr(value, "__dataclass_fields__")
+    )
+    factory = (lambda: copy.deepcopy(value)) if built else value
+    return factory, inspect.signature(factory) if built else _signature(factory)
+
+
 def resolve(target: str) -> tuple[Callable[..., Any], inspect.Signature]:
+    """The function that a target names, and its signature."""
+    if sealed := sealed_target(target):
+        return factory_of(sealed.open())
     module, _, name = target.rpartition(".")
-    if module == "__main__":
-        raise InputError(f"_target_ {target} must be in a module that workers can import.")
     if not is_own(module) and module not in sys.modules:
-        _use_float64()
+        use_float64()
     try:
         function = getattr(importlib.import_module(module), name)
         return function, _signature(function)
@@ -61,13 +101,6 @@ def resolve(target: str) -> tuple[Callable[..., Any], inspect.Signature]:
 
 
 _signature = lru_cache(256)(inspect.signature)
-
-
-def _use_float64() -> None:
-    """Before a user's module can make a JAX array, which would otherwise be float32."""
-    os.environ["JAX_ENABLE_X64"] = "1"
-    if "jax" in sys.modules:
-        sys.modules["jax"].config.update("jax_enable_x64", True)
 
 
 def _reason(module: str, error: Exception) -> str:
@@ -128,10 +161,20 @@ def import_afresh(targets: Iterable[str]) -> None:
         for name, path in user_modules(targets).items()
         if path.suffix == ".py" and not is_installed(path)
     }
-    if any(name in sys.modules and _imported.get(name) != now for name, now in needed.items()):
+    if any(name in sys.modules and _is_stale(name, *now) for name, now in needed.items()):
         _imported.update(needed)
         _forget_imported()
     _imported.update(needed)
+
+
+def _is_stale(module: str, path: Path, meaning: str) -> bool:
+    if module in _imported:
+        return _imported[module] != (path, meaning)
+    import psutil
+
+    # The user's program imported it, at some time since the process began.
+    elsewhere = getattr(sys.modules[module], "__file__", None) != str(path)
+    return elsewhere or path.stat().st_ctime > psutil.Process().create_time() - _CLOCK_SLACK_SECONDS
 
 
 def _forget_imported() -> None:

@@ -14,6 +14,7 @@ from plansweep.sweeps.results.snapshot import Scope
 
 _NAMES = ("problem", "solver")
 _IDS = ("cell_id", "problem_id")
+_OF_SCOPE = ("seeds", "superseded", "role")
 _VALUES_LISTED = 20
 _SUPERSEDED = {"true": True, "false": False, "any": None}
 
@@ -25,17 +26,20 @@ def parse_filters(texts: Iterable[str]) -> dict[str, Any]:
         key, equals, value = text.partition("=")
         if not equals:
             raise InputError(f"{text} is not a filter. Write KEY=VALUE, such as solver=dora,uct.")
-        where[key] = value if key in ("seeds", "superseded") else [*where[key], value]
+        where[key] = value if key in _OF_SCOPE else [*where[key], value]
     return dict(where)
 
 
 def scope_of(where: Mapping[str, Any], pool: Collection[str] = ()) -> Scope:
-    """What `seeds` and `superseded` ask for. Naming a version of the code brings in the older."""
+    """What `seeds`, `role` and `superseded` ask for. Naming a version brings in the older."""
     versioned = any(key in (CODE, *_IDS) or key.endswith("#") for key in (*where, *pool))
     wanted = str(where.get("superseded", "any" if versioned else "false")).lower()
     if wanted not in _SUPERSEDED:
         raise InputError(f"superseded must be true, false or any, not {wanted}.")
-    return Scope(_seeds(where["seeds"]) if "seeds" in where else None, _SUPERSEDED[wanted])
+    if (role := where.get("role", "test")) not in ("test", "tuning", "any"):
+        raise InputError(f"role must be test, tuning or any, not {role}.")
+    seeds = _seeds(where["seeds"]) if "seeds" in where else None
+    return Scope(seeds, _SUPERSEDED[wanted], None if role == "any" else role)
 
 
 def _seeds(value: Any) -> Units:
@@ -83,8 +87,10 @@ def checked_filters(cells: Sequence[StoredCell], where: Mapping[str, Any]) -> di
     """Each key's wanted values, as the folder spells them. A key takes one value, or a list."""
     filters = {}
     for key, wanted in where.items():
-        if key in ("seeds", "superseded"):
+        if key in _OF_SCOPE:
             continue
+        # A function's parameters go by their own names.
+        key = key if _values(cells, key) or not _values(cells, f"solver.{key}") else f"solver.{key}"
         if not (stored := _values(cells, key)):
             raise InputError(f"No cell has {key}. Filter by {', '.join(choices(cells))} or seeds.")
         # A file may be named as its label names it.

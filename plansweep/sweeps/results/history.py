@@ -116,6 +116,7 @@ def _migrate(store: Store, requests: list[Row]) -> None:
     problem_ids = {}
     for row in requests:
         row["kind"] = {"episodes": "learner"}.get(row["kind"], row["kind"])
+        row["role"] = "test"
     for table in {all_kinds()[row["kind"]].table for row in requests}:
         columns = [table.key[0], *{"run_id", "problem_id"}.intersection(table.schema.names)]
         wanted = pc.field(table.key[0]).isin([row["cell_id"] for row in requests])

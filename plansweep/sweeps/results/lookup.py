@@ -42,7 +42,9 @@ def stored_node(composer: Composer, store: Store, cell: Row, group: str) -> dict
     """
     name = cell[group]
     if name not in composer.loader.get_group_options(group):
-        raise InputError(f"{group}={name} is not a known config. Give its --config-dir.")
+        raise InputError(
+            f"{group}={name} is not a known config. Give its --config-dir, if it has one."
+        )
     config, _ = composer.base((f"{group}={quoted(name)}",))
     node = json.loads(cell["config"])[group] | {"_target_": config[group]["_target_"]}
     for key, copy in input_files(cell).items():

@@ -30,7 +30,7 @@ class Removal(NamedTuple):
 
 def find_removals(store: Store, where: Mapping[str, Any]) -> list[Removal]:
     """What filters choose. Unlike a report's, they pass no cell that lacks their parameter."""
-    where = {"superseded": "any", **where}
+    where = {"superseded": "any", "role": "any", **where}
     runs = [run for text in where.pop(RUN, ()) for run in text.split(",")]
     snapshot = Snapshot(store, scope=scope_of(where))
     if not snapshot.cells:

@@ -57,11 +57,13 @@ class Scope(NamedTuple):
     Attributes:
         seeds: Only these seeds, in the kinds that have seeds.
         superseded: Only superseded cells, only current ones, or with None both.
+        role: Only `test` cells, only those of `tuning`, or with None both.
         cells: Only these, each with the units that it names, as a run's summary needs.
     """
 
     seeds: Units | None = None
     superseded: bool | None = False
+    role: str | None = "test"
     cells: Sequence[Row] | None = None
 
 
@@ -208,7 +210,7 @@ def _in_scope(history: History, scope: Scope) -> tuple[list[Row], list[Row]]:
     """The cells to read, and the superseded ones that are left out."""
     if scope.cells is not None:
         return list(scope.cells), history.older_versions(scope.cells)
-    cells = history.cells()
+    cells = [cell for cell in history.cells() if scope.role in (None, cell["role"])]
     if unknown := {cell["kind"] for cell in cells} - all_kinds().keys():
         raise InputError(f"This folder holds jobs of the kind {min(unknown)}. Upgrade plansweep.")
     if scope.seeds is not None:

@@ -124,9 +124,12 @@ class SweepJob(ABC):
         """Its row of `cells`, as `history.stored_cells` gives one."""
         cell = self.cell
         stored = {"config": cell.config(), "input_files": cell.input_files()}
-        return {"cell_id": cell.id, "kind": cell.kind, "units": Units.of(self.units)} | (
-            SweepJob.names(self) | stored
-        )
+        return {
+            "cell_id": cell.id,
+            "kind": cell.kind,
+            "role": cell.role,
+            "units": Units.of(self.units),
+        } | (SweepJob.names(self) | stored)
 
 
 def names_of(items: Sequence[Any] | None) -> list[str] | None:

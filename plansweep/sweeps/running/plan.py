@@ -1,7 +1,7 @@
 """Turn resolved configs into checked jobs, so that bad input stops before any work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -12,7 +12,7 @@ from plansweep.sweeps.declarations.kind import Kind, all_kinds
 from plansweep.sweeps.identity.cells import Cell
 from plansweep.sweeps.identity.inputs import InputFile
 from plansweep.sweeps.identity.parameters import canonical
-from plansweep.sweeps.identity.parts import Part, users_faults
+from plansweep.sweeps.identity.parts import NO_PROBLEM, Part, users_faults
 from plansweep.sweeps.identity.sources import Source, Sources
 from plansweep.sweeps.identity.targets import import_afresh, version_of
 from plansweep.sweeps.running.cluster import Cluster
@@ -20,6 +20,7 @@ from plansweep.sweeps.running.job import SweepJob
 from plansweep.sweeps.terminal import tracked
 
 _FILES_NAMED = 50
+_DEFAULT_PROBLEM = "cue_maze"
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,16 @@ class Plan:
     input_files: list[InputFile]
     out: str
     cluster: Cluster
+    # How many units later rounds are expected to have, which sizes the pool.
+    units_later: int = 0
 
 
-def make_plan(configs: Sequence[Config]) -> Plan:
+def make_plan(configs: Sequence[Config], planner: "Planner | None" = None) -> Plan:
     out = same_everywhere(configs, "out")
     if not isinstance(out, str) or not out.strip():
         raise InputError(f"out must name a folder, not {out!r}.")
     cluster = Cluster.from_config(canonical(same_everywhere(configs, "cluster")))
-    planner = Planner()
+    planner = planner or Planner()
     jobs = planner.jobs(configs)
     bounded = any("max_steps" in job.cell.settings for job in jobs)
     if not bounded and any(config.values.get("max_steps") is not None for config in configs):
@@ -69,10 +72,11 @@ class Planner:
     def jobs(self, configs: Sequence[Config]) -> list[SweepJob]:
         """One job for each distinct cell."""
         cells = [(c.values, _part("problem", c), _part("solver", c)) for c in configs]
-        import_afresh({part.target for cell in cells for part in cell[1:]})
+        import_afresh({name for cell in cells for part in cell[1:] for name in part.imports})
         jobs: dict[str, SweepJob] = {}
         unreadable: dict[str, InputError] = {}
         for values, problem, solver in tracked(cells, "Checking"):
+            problem, solver = _as_trial(values, problem, solver)
             path = problem.params.get("path")
             if str(path) in unreadable:
                 continue
@@ -95,20 +99,24 @@ class Planner:
         problem, method = source.part, solver.build()
         kind = _kind_of(source, solver, method)
         if source.content is None:
-            problem_code = self._version(problem.target)
+            problem_code = self._code_of(problem)
             problem_id = digest(problem.identity, problem_code)[:16]
         else:
             problem_code, problem_id = "", digest(problem.name, source.content.hash)[:16]
         kind_code = self._version(kind.job.__module__)
-        code = digest(kind_code, problem_code, self._version(solver.target))[:16]
+        code = digest(kind_code, problem_code, self._code_of(solver))[:16]
         values = canonical(values)
         settings = {
             k: usual if values.get(k) is None else values[k] for k, usual in kind.settings.items()
         }
-        cell = Cell(kind.name, problem, solver, settings, problem_id, kind_code, code)
+        role = "tuning" if values.get("role") == "tuning" else "test"
+        cell = Cell(kind.name, problem, solver, settings, problem_id, kind_code, code, role)
         with users_faults(problem, solver):
             job: SweepJob = kind.job(cell, source, method, values)
         return job
+
+    def _code_of(self, part: Part) -> str:
+        return digest(part.sealed and part.sealed.meaning, sorted(map(self._version, part.imports)))
 
     def _read(self, path: str) -> InputFile:
         if path not in self.files:
@@ -117,7 +125,29 @@ class Planner:
 
 
 def _part(group: str, config: Config) -> Part:
+    if group == "problem" and config.values.get("is_trial"):
+        return NO_PROBLEM
     return Part.from_config(group, config.choices.get(group), config.values.get(group))
+
+
+def _as_trial(values: dict[str, Any], problem: Part, solver: Part) -> tuple[Part, Part]:
+    """A solver's target that is a function with a `seed` to spare is a trial, and needs no problem.
+
+    But if its seed has a default, and it is given a problem that it does not take, it builds a
+    solver.
+    """
+    unchosen = problem is NO_PROBLEM or problem.name == _DEFAULT_PROBLEM
+    if not values.get("is_trial"):
+        seed = not isinstance(solver.resolved()[0], type) and solver.lacks("seed")
+        if not seed or not (seed.default is seed.empty or unchosen or solver.lacks("problem")):
+            return problem, solver
+    if solver.lacks("problem") and problem is not NO_PROBLEM:
+        return problem, replace(solver, is_trial=True)
+    if not unchosen:
+        raise InputError(
+            f"{solver} is a trial that has no parameter `problem`, so it cannot take {problem}."
+        )
+    return NO_PROBLEM, replace(solver, is_trial=True)
 
 
 def _all_of(errors: list[InputError]) -> InputError:
@@ -140,10 +170,11 @@ def _kind_of(source: Source, solver: Part, method: object) -> Kind:
     if not able:
         raise InputError(
             f"{solver} builds a {type(method).__name__}, which is not a solver: a learner has "
-            "a method start(setup), and a planner has player(setup)."
+            "a method start(setup), and a planner has player(setup). A function is a trial if it "
+            "has a parameter `seed`."
         )
     needs = "; or ".join(dict.fromkeys(job.needs for job in able))
-    if not any(kind.job.takes_problem(model) for kind in kinds):
+    if not any(kind.job.takes_problem(model) for kind in kinds if not kind.own_names):
         raise InputError(
             f"{problem} builds a {type(model).__name__}, which is not a model. Its function "
             "returns an SspModel (from tabularise), a FiniteMdp (from_matrices, from_rows), a "

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from typing import Self
+from importlib import import_module
+from typing import Any, Self
 
 from rich import progress
 
@@ -61,6 +62,12 @@ class Progress:
             refresh_per_second=4,
             disable=not (screen.is_terminal and self._total),
         )
+        # Rich's bar would need a notebook's widgets, so there it is one line of text that changes.
+        self._line: Any = None
+        if screen.is_jupyter and self._total:
+            self._line = import_module("IPython.display").display(
+                {"text/plain": "starting"}, raw=True, display_id=True
+            )
         self._task = self._bar.add_task("starting", total=self._total)
 
     def __enter__(self) -> Self:
@@ -70,6 +77,8 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         if not self._bar.disable:
             self._bar.stop()
+        if self._line:
+            self._line.update({"text/plain": ""}, raw=True)
 
     def advance(self, job: SweepJob, rows: list[Row]) -> None:
         units = (row[job.table.key[1]] for row in rows)
@@ -81,10 +90,12 @@ class Progress:
     def show(self, workers: int) -> None:
         """Bring the bar up to date, or write a line if one is due."""
         now = time.monotonic()
-        if not self._bar.disable:
+        if self._line or not self._bar.disable:
             if now - self._drawn > _DRAW_SECONDS:
                 self._drawn, text = now, self._describe(now, workers)
                 self._bar.update(self._task, completed=self._done, description=text)
+                if self._line:
+                    self._line.update({"text/plain": text}, raw=True)
             return
         shortest, longest = _LOG_SECONDS
         if now - self._logged > min(max((now - self._began) * _LOG_SHARE, shortest), longest):

@@ -74,7 +74,8 @@ class Run:
                 f"{damaged} is damaged. It is set aside, and its units count as not done.", err=True
             )
         self._code, self._history = UserCode.of(plan.jobs), History(self.store)
-        self._planned = find_work(plan.jobs, self.store)
+        # A tuner's plan has only examples of the jobs that it will give.
+        self._planned = [] if plan.units_later else find_work(plan.jobs, self.store)
         self._cluster, self._units = self._cluster_for(self._planned)
         self._pool: Pool | None = None
         self._cells: dict[str, Row] = {}
@@ -84,7 +85,8 @@ class Run:
         self.store.commit(RUNS, [self._row])
         for file in plan.input_files:
             self.store.save_file(file.name, file.content.open())
-        announce(self._planned, self._row["workers"])
+        if self._planned:
+            announce(self._planned, self._row["workers"])
 
     def complete(self, jobs: Sequence[SweepJob]) -> None:
         """Run all rounds of these jobs, and store what follows from their units."""
@@ -111,8 +113,8 @@ class Run:
             self._failed += dispatch(work, self._pool_for(work), self.store, self._row["run_id"])
 
     def _cluster_for(self, work: Sequence[Work[SweepJob]]) -> tuple[Cluster, int]:
-        units = sum(item.to_do for item in work)
-        may_crash = bool(self._code.targets) or _failed_before(work, self.store)
+        units = max(sum(item.to_do for item in work), self._plan.units_later)
+        may_crash = self._code.present or _failed_before(work, self.store)
         return self._plan.cluster.for_work(units, known_seconds(work), may_crash=may_crash), units
 
     def _pool_for(self, work: Sequence[Work[SweepJob]]) -> Pool:

@@ -19,16 +19,28 @@ _LIBRARIES = ("jax", "jaxlib", "numba", "numpy", "scipy")
 
 @dataclass(frozen=True)
 class UserCode:
-    """The targets that are not plansweep's, and the user's files by path below an import root."""
+    """The code of a run that is not plansweep's.
 
+    Attributes:
+        present: Whether there is any, in modules or as objects.
+        targets: Those that are in modules.
+        imports: The dotted names by which the run reaches the user's modules.
+        files: Those modules, by their paths below an import root.
+    """
+
+    present: bool
     targets: list[str]
+    imports: list[str]
     files: dict[str, bytes]
 
     @classmethod
     def of(cls, jobs: Iterable[SweepJob]) -> "UserCode":
-        named = {part.target for job in jobs for part in (job.cell.problem, job.cell.solver)}
-        targets = sorted(target for target in named if not is_own(target))
-        return cls(targets, {name: path.read_bytes() for name, path in user_files(targets).items()})
+        parts = (part for job in jobs for part in (job.cell.problem, job.cell.solver))
+        theirs = [part for part in parts if not is_own(part.target)]
+        targets = sorted({part.target for part in theirs if not part.sealed})
+        imports = sorted({name for part in theirs for name in part.imports})
+        files = {name: path.read_bytes() for name, path in user_files(imports).items()}
+        return cls(bool(theirs), targets, imports, files)
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,7 @@ class CodeCheck:
 
     source: str
     targets: list[str]
+    imports: list[str]
     modules: dict[str, str]
     libraries: dict[str, str]
     gpu: bool = False
@@ -49,7 +62,7 @@ class CodeCheck:
     @classmethod
     def of(cls, code: UserCode, *, gpu: bool = False) -> "CodeCheck":
         source, libraries = _own_source(), library_versions(_LIBRARIES)
-        return cls(source, code.targets, _module_hashes(code.targets), libraries, gpu)
+        return cls(source, code.targets, code.imports, _module_hashes(code.imports), libraries, gpu)
 
     def __call__(self) -> None:
         host = socket.gethostname()
@@ -65,7 +78,7 @@ class CodeCheck:
                     f"{host} has {name} {versions.get(name, 'missing')}, but this run started with "
                     f"{version}. Install the same version on every node."
                 )
-        hashes = _module_hashes(self.targets)
+        hashes = _module_hashes(self.imports)
         for name, expected in self.modules.items():
             if hashes.get(name) != expected:
                 raise InputError(

@@ -1,0 +1,90 @@
+"""One job of a user's Hydra application, run by Hydra's own `run_job`."""
+
+import copy
+import os
+from collections.abc import Callable, Sequence
+from contextlib import chdir, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.singleton import Singleton
+from hydra.core.utils import JobReturn, JobStatus, run_job, setup_globals
+from hydra.types import HydraContext
+from omegaconf import DictConfig, open_dict
+
+from plansweep.kinds.functions.job import FunctionJob
+from plansweep.platform.ray.parcels import Parcel
+from plansweep.platform.store import Row
+
+
+@dataclass(frozen=True)
+class Application:
+    """What the jobs with one choice of config groups share.
+
+    Attributes:
+        base: Their config before each one's own overrides, with its `hydra` node.
+        singletons: Hydra's state in the driver, such as structured configs and resolvers.
+        driver: The id of the driver's process.
+    """
+
+    task: Callable[[DictConfig], Any]
+    context: HydraContext
+    base: DictConfig
+    singletons: Any
+    driver: int
+
+    def config(self, overrides: Sequence[str], values: Sequence[str], number: int) -> DictConfig:
+        """What `load_sweep_config` gives for `overrides`, of which the base lacks the `values`."""
+        config, parser = copy.deepcopy(self.base), OverridesParser.create()
+        parsed = dict(zip(overrides, parser.parse_overrides(list(overrides)), strict=True))
+        ConfigLoaderImpl._apply_overrides_to_config([parsed[text] for text in values], config)
+        job, naming = config.hydra.job, config.hydra.job.config.override_dirname
+        with open_dict(config):
+            config.hydra.overrides.task = list(overrides)
+            job.id = job.num = number
+            job.override_dirname = get_overrides_dirname(
+                list(parsed.values()), naming.exclude_keys, naming.item_sep, naming.kv_sep
+            )
+        return config
+
+
+class ApplicationJob(FunctionJob):
+    """Its units are the values of the config's `seed`, or 0 if it has none.
+
+    Attributes:
+        calls: For each unit, the arguments of `Application.config`.
+    """
+
+    keeps_all = True
+    application: Parcel
+    calls: dict[int, tuple[Sequence[str], Sequence[str], int]]
+
+    def prepare(self) -> Callable[[int], Row]:
+        application: Application = _opened(self.application)
+        return lambda seed: self.measured(lambda: self._run(application, seed))
+
+    def _run(self, application: Application, seed: int) -> Any:
+        config = application.config(*self.calls[seed])
+        folder = config.hydra.runtime.cwd
+        with chdir(folder) if Path(folder).is_dir() else nullcontext():
+            done: JobReturn = run_job(
+                application.task,
+                config,
+                "hydra.sweep.dir",
+                "hydra.sweep.subdir",
+                application.context,
+            )
+        if done.status != JobStatus.COMPLETED:
+            raise done._return_value
+        return done.return_value
+
+
+def _opened(parcel: Parcel) -> Application:
+    application: Application = parcel.open()
+    if application.driver != os.getpid():
+        setup_globals()
+        Singleton.set_state(application.singletons)
+    return application
