@@ -25,6 +25,7 @@ import numpy as np
 from plansweep.digest import digest, hash_bytes
 from plansweep.errors import InputError
 from plansweep.platform.ray.parcels import Parcel
+from plansweep.platform.ray.quietly import import_ray
 from plansweep.source_code import is_own, not_installed
 
 # Python fills these in by itself, some of them on first use.
@@ -72,9 +73,9 @@ def use_float64() -> None:
 
 def seal(value: Any, name: str) -> Sealed:
     """Raises `InputError`, which calls it `name`, if it cannot be copied to another process."""
-    from ray import cloudpickle
+    cloudpickle = import_ray().cloudpickle
 
-    class Pickler(cloudpickle.Pickler):
+    class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined]
         def reducer_override(self, obj: Any) -> Any:
             if isinstance(obj, ModuleType) and obj.__spec__:
                 return import_module, (obj.__name__,)

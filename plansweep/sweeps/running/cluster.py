@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from plansweep.errors import InputError
 from plansweep.platform.head_start import HeadStart
 from plansweep.platform.pools import InlinePool, Pool, usable_cpus
+from plansweep.platform.ray.quietly import import_ray
 from plansweep.problems.checks import flag, integer, number
 from plansweep.sweeps.running.worker_code import CodeCheck, UserCode
 
@@ -100,8 +101,7 @@ class Cluster:
                 eager = HeadStart(lambda: stack.enter_context(later), units, self.size(units))
                 yield stack.enter_context(closing(eager))
             return
-        import ray
-
+        ray = import_ray()
         from plansweep.platform.ray.actor import ActorSetup
         from plansweep.platform.ray.embedded import embedded_ray
         from plansweep.platform.ray.pool import ray_pool
