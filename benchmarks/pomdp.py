@@ -1,17 +1,21 @@
 """POMCP beside pomdp-py, and how it plays: python -m benchmarks.pomdp [SECTION …]"""
 
+from typing import Any
+
 import numpy as np
+from scipy import stats
 
 from benchmarks.harness import PUBLIC, best_seconds, headline, on_one_core, run_sections, table
 from plansweep.problems.pomdp import Pomdp, maze, read_pomdp_file, tiger
-from plansweep.solvers.pomdp import Evaluator, Pomcp, Qmdp, run_trial
+from plansweep.solvers.online import world_of
+from plansweep.solvers.online.lengths import checked_lengths
+from plansweep.solvers.pomdp import Evaluator, PointBased, Pomcp, Qmdp, run_trial
+from plansweep.solvers.pomdp.intervals import Bounds, over_fewer_steps
 
 TEXTBOOK = {"leaf": "rollout", "backup": "mean", "choice": "value"}
 SETTINGS = {
     "default": Pomcp(),
-    "`choice=value`": Pomcp(choice="value"),
-    "`backup=mean`": Pomcp(backup="mean"),
-    "`leaf=rollout`": Pomcp(leaf="rollout"),
+    "`leaf=mdp`": Pomcp(leaf="mdp"),
     "textbook": Pomcp(**TEXTBOOK),
     "`qmdp`": Qmdp(),
 }
@@ -75,22 +79,38 @@ def model_steps() -> None:
     )
 
 
-def _return(evaluator: Evaluator, planner: Pomcp | Qmdp, episodes: int = 100) -> str:
+def _return(world: Any, planner: Pomcp | Qmdp, episodes: int = 60) -> str:
     """Each step counts the reward that its belief expects: the same mean, with less noise."""
-    mdp = evaluator.model.mdp
-    steps = run_trial(evaluator, planner, seed=0, episodes=episodes, keep_beliefs=True).steps
+    mdp = world.problem.mdp
+    episodes = min(episodes, 8000 // _steps(world))
+    steps = run_trial(world, planner, seed=0, episodes=episodes, keep_beliefs=True).steps
     expected = (steps["belief"] * mdp.rewards.T[steps["action"]]).sum(axis=1)
     returns = np.bincount(steps["episode"], expected * mdp.gamma ** steps["step"])
-    return f"{returns.mean():.2f} ± {1.98 * returns.std(ddof=1) / np.sqrt(episodes):.2f}"
+    half = stats.t.ppf(0.975, episodes - 1) * stats.sem(returns)
+    return f"{returns.mean():.2f} ± {half:.2f}"
+
+
+def _steps(world: Any) -> int:
+    return checked_lengths(world.problem, 1, None, False)[1]
+
+
+def _optimum(world: Any) -> str:
+    """For episodes of the default length."""
+    model, steps = world.problem, _steps(world)
+    solution = PointBased(seconds=2).for_episodes(model, steps).solve(model)
+    bounds = Bounds(solution.lower_bound, solution.upper_bound)
+    if solution.tail is not None:
+        bounds = over_fewer_steps(bounds, solution.tail, model.mdp.gamma**steps)
+    return " to ".join(dict.fromkeys(f"{bound:.2f}" for bound in bounds))
 
 
 def settings() -> None:
     def rows():
         for path in sorted(PUBLIC.glob("pomdp/*.[pP]*"), key=lambda path: path.name.lower()):
-            evaluator = Evaluator(read_pomdp_file(path))
-            yield [path.stem, *(_return(evaluator, planner) for planner in SETTINGS.values())]
+            world = world_of(read_pomdp_file(path))
+            yield [path.stem, _optimum(world), *(_return(world, p) for p in SETTINGS.values())]
 
-    table(["file", *SETTINGS], rows())
+    table(["file", "optimum", *SETTINGS], rows())
 
 
 SECTIONS = peer, model_steps, settings

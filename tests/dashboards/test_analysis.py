@@ -162,7 +162,7 @@ def test_planners_are_drawn_beside_the_bounds_with_success_only_where_there_is_a
     )
     assert list(traces(figure, "pomcp")[0].y) == pytest.approx(means.tolist())
     assert traces(figure, "Upper bound")[0].y[0] == pytest.approx(tiger["upper_bound"])
-    assert traces(figure, "Fixed-action lower bound")[0].y[0] == pytest.approx(tiger["lower_bound"])
+    assert traces(figure, "Lower bound")[0].y[0] == pytest.approx(tiger["lower_bound"])
     success = analysis.table("pomdps").groupby("problem")["success"].count()
     assert success.to_dict() == {"maze": 3, "tiger": 0}
 

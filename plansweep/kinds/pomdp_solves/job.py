@@ -45,10 +45,10 @@ class SolveAndPlayJob(PomdpJob):
             self._method = method.for_episodes(model, steps)
         except InputError as error:
             raise InputError(f"{part} does not fit {cell.problem}: {error}") from None
-        part = replace(part, params=part.params | {"horizon": self._method.horizon})
+        settings = {} if self._method.horizon == method.horizon else {"max_steps": steps}
         code = version_of(PomdpSolveJob.__module__)
         self._solve_cell = replace(
-            cell, solver=part, settings={}, kind_code=code, code_version=digest(code)[:16]
+            cell, solver=part, settings=settings, kind_code=code, code_version=digest(code)[:16]
         )
         played = replace(
             cell,

@@ -33,8 +33,9 @@ _PROGRESS = np.dtype(
 _USUAL_EPSILON = 0.001
 # Improvements that are skipped as too small add up to at most this share of epsilon.
 _SLACK = 0.01
-# The first bounds are sound however rough they are.
-_BLIND_ERROR, _INFORMED_ERROR = 1e-3, 1e-6
+# The first bounds are sound however rough they are, but the search is slow to mend a rough one in
+# states that are never left. So they are rough only where they would otherwise take long.
+_FINE_ERROR, _ROUGH_ERROR, _ROUGH_FROM_ENTRIES = 1e-7, 1e-3, 100_000
 _SLICE_SECONDS = 0.02
 _MILESTONE_GROWTH = 1.1
 _FEWEST_BACKUPS = 50
@@ -106,8 +107,9 @@ class AnytimeSolve:
         (n_states, n_actions), parts = model.rewards.shape, parts_of(model, supports)
         if self.horizon is None:
             lengths: Any = [math.inf]
-            blind = bounds.blind_values(model, math.inf, _BLIND_ERROR)[None]
-            corners = bounds.informed_values(model, math.inf, _INFORMED_ERROR)[None]
+            error = _ROUGH_ERROR if len(model.moves.columns) > _ROUGH_FROM_ENTRIES else _FINE_ERROR
+            blind = bounds.blind_values(model, math.inf, error)[None]
+            corners = bounds.informed_values(model, math.inf, _FINE_ERROR)[None]
         else:
             lengths = range(1, self.horizon + 1)
             blind, corners = bounds.values_by_steps_left(model, self.horizon)
