@@ -1,27 +1,42 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-wheel test-cluster lint bench
+.PHONY: install demo test test-slow test-wheel test-cluster lint bench
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# The product alone, which is all that the demo needs.
+$(BIN)/plansweep: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev,bench]'
 	touch $@
 
-demo: install
+demo: $(BIN)/plansweep
 	$(BIN)/plansweep run problem=cue_maze problem.n_actions=17 solver=efe solver.horizon=7
 	$(BIN)/plansweep report results
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal
 
+# Hydra's Optuna sweeper needs an Optuna before 3, so both are kept out of the environment.
+.venv/optuna-sweeper: | install
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ hydra-optuna-sweeper==1.3.0 'optuna<3' cmaes
+
+test-slow: install .venv/optuna-sweeper
+	PLANSWEEP_OPTUNA_SWEEPER=$(CURDIR)/.venv/optuna-sweeper \
+		$(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal tests/slow
+
 test-wheel:
 	PYTHON=$(PYTHON) tests/wheel.sh
 
 test-cluster: install
-	$(BIN)/pytest --quiet -rs --numprocesses=2 --dist=loadfile tests/cluster
+	$(BIN)/pytest --quiet --numprocesses=2 --dist=loadfile tests/cluster
 
 lint: install
 	$(BIN)/ruff check .
@@ -29,9 +44,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Hydra imports every plug-in that it can find, so this peer is kept out of the environment.
+# Hydra imports every plug-in that it can find, so these peers are kept out of the environment.
 .venv/peers: | install
-	$(BIN)/python -m pip install --quiet --no-deps --target $@ hydra-ray-launcher==1.2.2
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ hydra-ray-launcher==1.2.2 hydra-joblib-launcher==1.2.0 joblib tensorboardX
 
 bench: install .venv/peers
 	$(BIN)/python -m benchmarks

@@ -13,6 +13,7 @@ MODULES = (
     "racetracks",
     "pomdp",
     "point_based",
+    "experiments",
     "reports",
     "scale",
     "interfaces",

@@ -53,7 +53,7 @@ def not_installed(names: Iterable[str]) -> frozenset[str]:
     """Those of some dotted names that are plansweep's or the user's own, and no library's."""
 
     def folders(name: str) -> list[str]:
-        spec = _spec_of(name.partition(".")[0])
+        spec = spec_of(name.partition(".")[0])
         return [] if spec is None else [*(spec.submodule_search_locations or [spec.origin or ""])]
 
     theirs = (name for name in names if name.partition(".")[0] not in sys.stdlib_module_names)
@@ -116,7 +116,8 @@ def _absolute(names: list[str], module: str, path: Path) -> Iterator[str]:
             continue  # Importing the module will say what is wrong with it.
 
 
-def _spec_of(top: str) -> ModuleSpec | None:
+def spec_of(top: str) -> ModuleSpec | None:
+    """Where Python would find a top-level module, without importing it."""
     try:
         return find_spec(top)
     except (ImportError, ValueError):
@@ -125,7 +126,7 @@ def _spec_of(top: str) -> ModuleSpec | None:
 
 def _source_of(module: str) -> Path | None:
     top, *rest = module.split(".")
-    if (spec := _spec_of(top)) is None:
+    if (spec := spec_of(top)) is None:
         return None
     if not rest:
         return Path(spec.origin) if spec.has_location and spec.origin else None

@@ -20,7 +20,7 @@ from plansweep.sweeps.identity.parts import Part
 
 DATA = Path(__file__).parent / "data"
 # Other people's benchmark files, which are not ours to ship.
-PUBLIC = Path(os.environ.get("PLANSWEEP_PUBLIC", Path(__file__).parents[2] / "shared/public"))
+PUBLIC = Path(os.environ.get("PLANSWEEP_PUBLIC", "public")).absolute()
 # The columns that say where and when a unit ran.
 CIRCUMSTANCES = ["seconds", "run_id", "host", "worker"]
 

@@ -60,7 +60,9 @@ def test_bad_input_is_one_line(cli, arguments, complaint):
 def test_a_worker_with_other_code_is_refused(monkeypatch):
     Path("mine_to_edit.py").write_text("def build(): ...")
     monkeypatch.syspath_prepend(Path.cwd())
-    check = pickle.loads(pickle.dumps(CodeCheck.of(UserCode(True, *[["mine_to_edit.build"]] * 2, {}))))
+    check = pickle.loads(
+        pickle.dumps(CodeCheck.of(UserCode(True, *[["mine_to_edit.build"]] * 2, {})))
+    )
     check()
     with pytest.raises(InputError, match=r"The plansweep on .* differs"):
         replace(check, source="another")()

@@ -26,7 +26,7 @@ from plansweep.digest import digest, hash_bytes
 from plansweep.errors import InputError
 from plansweep.platform.ray.parcels import Parcel
 from plansweep.platform.ray.quietly import import_ray
-from plansweep.source_code import is_own, not_installed
+from plansweep.source_code import is_own, not_installed, spec_of
 
 # Python fills these in by itself, some of them on first use.
 _INCIDENTAL = {
@@ -112,8 +112,10 @@ def _importable(value: Any) -> str | None:
     """The name that loads a function or a class, even if this one is from an earlier import."""
     if not isinstance(value, FunctionType | type) or "<" in value.__qualname__:
         return None
-    module = sys.modules.get(value.__module__)
-    if value.__module__ == "__main__" or (module and getattr(module, "__spec__", None) is None):
+    name = value.__module__ or "__main__"
+    module = sys.modules.get(name)
+    # A module that a run has forgotten can still be found.
+    if name == "__main__" or not (module.__spec__ if module else spec_of(name.partition(".")[0])):
         return None
     found = _lookup(value)
     # A decorator has put something else under its name, or it was made by a call.
