@@ -115,7 +115,7 @@ class Timing(NamedTuple):
 def _measure(peer: bool, name: str, horizon: int) -> Timing:
     import jax
 
-    import plansweep.solvers.efe.search  # noqa: F401
+    import plansweep.solvers.efe.gaussian.search  # noqa: F401
     from benchmarks.cpomdp_peer import cpomdp_search
 
     jax.config.update("jax_enable_compilation_cache", False)
@@ -199,9 +199,9 @@ def _arithmetic(n_actions: int) -> tuple[dict[str, float], float]:
     import jax
     from jax.interpreters.partial_eval import dce_jaxpr
 
-    from plansweep.solvers.efe.layout import pack_query
-    from plansweep.solvers.efe.model import kernel_model
-    from plansweep.solvers.efe.step import objective
+    from plansweep.solvers.efe.gaussian.layout import pack_query
+    from plansweep.solvers.efe.gaussian.model import kernel_model
+    from plansweep.solvers.efe.gaussian.step import objective
 
     problem, lanes = cue_maze(n_actions=n_actions), 1000
     query = jax.numpy.asarray(pack_query(problem.belief, problem.preference))

@@ -1,5 +1,6 @@
 """A declared, finite set of actions, and the numbering of its sequences."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, assign, floats, integer
 
 MAX_POLICIES = 2**63 - 1
+# A pruned search numbers its policies with Python's own integers.
+_MAX_PRUNED_DIGITS = 1000
 
 
 def digit(index: Any, weight: Any, base: int) -> Any:
@@ -40,20 +43,26 @@ class ActionSet:
     def __len__(self) -> int:
         return len(self.values)
 
-    def count_policies(self, horizon: int) -> int:
-        """A^H, which must fit a signed 64-bit index."""
+    def count_policies(self, horizon: int, *, prune: bool = False) -> int:
+        """A^H. To score them all, it must fit a signed 64-bit index."""
         horizon = integer("horizon", horizon, least=1)
-        longest = max(h for h in range(64) if len(self) ** h <= MAX_POLICIES)
+        if prune:
+            longest = int(_MAX_PRUNED_DIGITS / math.log10(len(self)))
+            limit, way_out = f"10^{_MAX_PRUNED_DIGITS} that a pruned search can number", ""
+        else:
+            longest = max(h for h in range(64) if len(self) ** h <= MAX_POLICIES)
+            limit = "2^63 - 1 that can be scored one by one"
+            way_out = " To go further, add solver.prune=true (in Python, prune=True)."
         if horizon > longest:
             raise InputError(
-                f"horizon {horizon} gives {len(self)}^{horizon} policies, more than the 2^63 - 1 "
-                f"that can be numbered. With {len(self)} actions the limit is {longest}."
+                f"horizon {horizon} gives {len(self)}^{horizon} policies, more than the {limit}. "
+                f"With {len(self)} actions the limit is {longest}.{way_out}"
             )
         return len(self) ** horizon
 
     def decode(self, index: int, horizon: int) -> Floats:
         """The (H, p) actions of policy `index`."""
-        index = integer("a policy index", index, most=self.count_policies(horizon) - 1)
+        index = integer("a policy index", index, most=self.count_policies(horizon, prune=True) - 1)
         return self.plan(index, horizon)
 
     def plan(self, index: Any, horizon: int, xp: Any = np) -> Floats:

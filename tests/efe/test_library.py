@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from plansweep import IncompleteEnumerationError, InputError
 from plansweep.problems.gaussian import ActionSet, Belief, FlatModel, Preference, Sensor, cue_maze
 from plansweep.solvers.efe import EfeSearch
-from plansweep.solvers.efe.logarithm import log_ratio
 from plansweep.solvers.enumeration import Search, certify, enumerator
+from plansweep.solvers.enumeration.logarithm import log_ratio
 from plansweep.solvers.enumeration.tiling import GPU
 
 from support import bits, efe_problem

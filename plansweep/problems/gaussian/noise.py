@@ -34,6 +34,55 @@ class Well:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class BoundedNoise:
+    """A JAX function of the state, with matrices that its values lie between.
+
+    In every state, function(x) - floor and ceiling - function(x) must be positive semidefinite.
+    A pruned search builds its bound on that. It needs no ceiling for a sensor's noise.
+    """
+
+    function: Callable[[Any], Any]
+    floor: Floats
+    ceiling: Floats | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(f"function must be a function, not {type(self.function).__name__}.")
+        assign(self, floor=covariance("floor", self.floor))
+        if self.ceiling is not None:
+            assign(self, ceiling=covariance("ceiling", self.ceiling, len(self.floor)))
+
+    def __call__(self, state: Any) -> Any:
+        return self.function(state)
+
+    def check(self, value: Floats, state: Floats) -> None:
+        """Raise `InputError` if the function's `value` at `state` is outside its limits."""
+        gaps = {"below its floor": value - self.floor}
+        if self.ceiling is not None:
+            gaps["above its ceiling"] = self.ceiling - value
+        for fault, gap in gaps.items():
+            if np.linalg.eigvalsh(gap)[0] < -1e-12 * np.abs(value).max():
+                raise InputError(
+                    f"The bound is unsound: at the state {state.tolist()} a BoundedNoise is "
+                    f"{value.tolist()}, which is {fault}."
+                )
+
+
+def covariance_root(matrix: Floats) -> Floats:
+    """A square Z with matrix = Z Zᵀ. Raises `LinAlgError` unless it is positive semidefinite."""
+    try:
+        return np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        # At a unit diagonal, small variances are not lost beside large ones.
+        deviations = np.sqrt(np.abs(np.diag(matrix)))
+        scale = np.where(deviations > 0, deviations, deviations.max() or 1.0)
+        variances, axes = np.linalg.eigh(matrix / scale / scale[:, None])
+        if not variances[0] >= -1e-9:
+            raise
+        return deviations[:, None] * axes * np.sqrt(variances.clip(min=0))
+
+
 def checked_width(name: str, value: Any) -> float:
     width = float(floats(name, value))
     if not 1e-150 < width < 1e150:
@@ -51,6 +100,8 @@ def checked_noise(name: str, noise: Any, size: int, *, definite: bool) -> Noise:
         covariance(f"{name}.near", noise.near, size, definite=definite)
         covariance(f"{name}.far", noise.far, size, definite=definite)
         return noise
+    if isinstance(noise, BoundedNoise):
+        covariance(f"{name}.floor", noise.floor, size, definite=definite)
     return noise if callable(noise) else covariance(name, noise, size, definite=definite)
 
 

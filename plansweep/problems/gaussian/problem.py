@@ -1,12 +1,14 @@
 """An expected-free-energy planning problem: a model, a belief, a preference and the actions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from plansweep.problems.actions import ActionSet
 from plansweep.problems.checks import Floats, assign, covariance, floats, require_shape
 from plansweep.problems.gaussian.models import FlatModel, GraphModel, JointModel
+from plansweep.problems.gaussian.noise import covariance_root
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,15 @@ class Belief:
     def __post_init__(self) -> None:
         mean = floats("mean", self.mean, None)
         assign(self, mean=mean, cov=covariance("cov", self.cov, len(mean)))
+
+    @cached_property
+    def root(self) -> Floats:
+        """Z, (n, n), with cov = Z Zᵀ.
+
+        A filter's beliefs carry the root that it computed. That keeps a direction which is known
+        sharply beside one which is diffuse, where the entries of `cov` round it away.
+        """
+        return covariance_root(self.cov)
 
 
 @dataclass(frozen=True, eq=False, init=False)

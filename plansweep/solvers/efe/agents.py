@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, integer
 from plansweep.problems.gaussian import EfeProblem
+from plansweep.problems.gaussian.models import JointModel
 from plansweep.problems.splitmix import MAX_SEED, normals, words
-from plansweep.solvers.efe.kalman import KalmanFilter, predict, sensor_noise
+from plansweep.solvers.efe.gaussian.kalman import KalmanFilter, predict, sensor_noise
 from plansweep.solvers.enumeration.selectors import OpenLoop, RecedingHorizon, Selector
 
 MAX_PATH_NUMBERS = 100_000_000
@@ -94,7 +95,7 @@ def _play(problem: EfeProblem, selector: Selector, seed: int, path: NDArray[Any]
     belief, preference, C = problem.belief, problem.preference, model.sensor_matrix
     m, n = C.shape
     first, *draws = normals(seed, (len(path) + 1) * (n + m)).reshape(-1, n + m)
-    state, known, planning = problem.true_state, np.zeros((n, n)), 0.0
+    state, planning = problem.true_state, 0.0
     if state is None:
         state = _sample(belief.mean, belief.cov, first[:n])
     selector.reset()
@@ -102,7 +103,7 @@ def _play(problem: EfeProblem, selector: Selector, seed: int, path: NDArray[Any]
         began, spent = time.perf_counter(), selector.step_evals
         step["action"] = action = selector.select(belief, preference)
         planning += time.perf_counter() - began
-        step["state"] = state = _sample(*predict(model, state, known, action), draw[:n])
+        step["state"] = state = _move(model, state, action, draw[:n])
         step["reading"] = _sample(C @ state, sensor_noise(model, state), draw[n:])
         belief = kalman.update(belief, action, step["reading"])
         error = C @ state - preference.target
@@ -110,6 +111,14 @@ def _play(problem: EfeProblem, selector: Selector, seed: int, path: NDArray[Any]
         step["cost"] = error @ preference.precision @ error / 2
         step["step_evals"] = selector.step_evals - spent
     return planning
+
+
+def _move(model: JointModel, state: Floats, action: Floats, draw: Floats) -> Floats:
+    try:
+        mean, root = predict(model, state, np.zeros((len(state), 0)), action)
+    except np.linalg.LinAlgError:
+        raise InputError(f"A noise is not a covariance after the state {state.tolist()}.") from None
+    return _sample(mean, root @ root.T, draw)
 
 
 def _sample(mean: Floats, cov: Floats, draw: Floats) -> Floats:

@@ -76,16 +76,25 @@ def device() -> Device:
     return CPU if jax.default_backend() == "cpu" else GPU
 
 
-def compiler_options(tiling: Tiling) -> dict[str, Any]:
+def tuned_options() -> dict[str, Any]:
     """XLA's options for a search that is not part of a caller's own `jit`."""
     if jax.default_backend() != "cpu":
         return {}
-    options: dict[str, Any] = {
+    return {
         "xla_disable_hlo_passes": ",".join(_DISABLED_PASSES),
         "xla_cpu_prefer_vector_width": 512,
         "xla_cpu_parallel_codegen_split_count": 1,
     }
-    work = tiling.policies * tiling.state_size
+
+
+def compiler_options(tiling: Tiling, effort: int) -> dict[str, Any]:
+    """Those, with less optimisation where a search is too small to repay it.
+
+    A search counts as `effort` times its size.
+    """
+    if not (options := tuned_options()):
+        return options
+    work = effort * tiling.policies * tiling.state_size
     slow_to_optimise = tiling.state_size > _LARGE_STATE and tiling.policies < _FEW_POLICIES
     if work <= _SMALL_SEARCH or slow_to_optimise:
         # The older code generator takes half the time, for code that is half as fast.

@@ -11,14 +11,18 @@ import numpy as np
 from jax import Array
 
 from plansweep.errors import InputError
+from plansweep.problems.actions import MAX_POLICIES
 from plansweep.problems.checks import integer
 from plansweep.solvers.enumeration.certificate import (
     Certificate,
+    RankedPlan,
     SearchResult,
     SearchSpace,
     Shard,
     certificate_of,
     certify,
+    is_ruined,
+    too_close_to_call,
 )
 from plansweep.solvers.enumeration.compiling import compiler_options, device, without_options
 from plansweep.solvers.enumeration.kernel import Objective, score_range
@@ -28,8 +32,11 @@ MAX_KEPT_SCORES = 2**21
 
 jax.tree_util.register_dataclass(
     Certificate,
-    data_fields=["visited"],
-    meta_fields=["n_actions", "horizon", "action_version", "fingerprint", "expected"],
+    data_fields=["visited", "nan_plans", "decided"],
+    meta_fields=[
+        *("n_actions", "horizon", "action_version", "fingerprint"),
+        *("expected", "bounded", "merged", "bound"),
+    ],
 )
 jax.tree_util.register_dataclass(SearchResult)
 
@@ -40,18 +47,23 @@ class Enumerator:
     The objective is a pytree. Its leaves are arguments of the compiled program, so objectives
     that differ only in their numbers share one compilation.
 
+    Args:
+        effort: How many times sooner than usual optimising this objective repays its time.
+
     Attributes:
         tiling: The CPU's, by which a search is cut into shards wherever they are scored.
     """
 
-    def __init__(self, objective: Objective, actions: np.ndarray, tiling: Tiling) -> None:
-        self.tiling = tiling
+    def __init__(
+        self, objective: Objective, actions: np.ndarray, tiling: Tiling, effort: int = 1
+    ) -> None:
+        self.objective, self.tiling, self._effort = objective, tiling, effort
         self._on_device = choose_tiling(
             tiling.n_actions, tiling.horizon, tiling.state_size, device()
         )
         with jax.ensure_compile_time_eval():
             leaves, self._structure = jax.tree.flatten(jax.device_put((objective, actions)))
-            self._whole_range = jax.device_put(np.array([0, tiling.policies]))
+            self._whole_range = jax.device_put(np.array([0, min(tiling.policies, MAX_POLICIES)]))
         self._leaves = tuple(leaves)
 
     def evaluate(
@@ -65,7 +77,7 @@ class Enumerator:
                 f"budget is {max_policies:,} scores. Raise max_policies, or lift it with None; or "
                 "leave keep_scores off, which finds the same winner in constant memory."
             )
-        summary, scores = self._call(keep_scores, inputs, self._whole_range)
+        summary, scores = self._call(space.kept, keep_scores, inputs, self._whole_range)
         if isinstance(summary, jax.core.Tracer):
             return _traced_result(space, summary, scores)
         result = certify(space, [_shard(space, 0, policies, summary)])
@@ -73,13 +85,17 @@ class Enumerator:
 
     def shard(self, space: SearchSpace, inputs: Any, start: int, stop: int) -> Shard:
         """Score the policies [start, stop)."""
+        space.actions.count_policies(space.horizon)
         start = integer("start", start, most=self._on_device.policies - 1)
         stop = integer("stop", stop, least=start + 1, most=self._on_device.policies)
-        return _shard(space, start, stop, self._call(False, inputs, np.array([start, stop]))[0])
+        summary, _ = self._call(space.kept, False, inputs, np.array([start, stop]))
+        return _shard(space, start, stop, summary)
 
-    def _call(self, keep_scores: bool, inputs: Any, bounds: Any) -> tuple[Array, Array | None]:
+    def _call(
+        self, kept: int, keep_scores: bool, inputs: Any, bounds: Any
+    ) -> tuple[Array, Array | None]:
         shape, arguments = (
-            (self._on_device, keep_scores, self._structure),
+            (self._on_device, kept, keep_scores, self._structure, self._effort),
             (self._leaves, inputs, bounds),
         )
         try:
@@ -94,38 +110,41 @@ class Enumerator:
 
 @lru_cache(maxsize=256)
 def _program(
-    tiling: Tiling, keep_scores: bool, structure: Any, *, tuned: bool
+    tiling: Tiling, kept: int, keep_scores: bool, structure: Any, effort: int, *, tuned: bool
 ) -> Callable[..., tuple[Array, Array | None]]:
-    @partial(jax.jit, compiler_options=compiler_options(tiling) if tuned else None)
+    @partial(jax.jit, compiler_options=compiler_options(tiling, effort) if tuned else None)
     def search(leaves: tuple[Array, ...], inputs: Any, bounds: Array) -> tuple[Array, Array | None]:
         objective, actions = jax.tree.unflatten(structure, leaves)
-        return score_range(tiling, keep_scores, objective, actions, inputs, bounds)
+        return score_range(tiling, kept, keep_scores, objective, actions, inputs, bounds)
 
     return search
 
 
 def _shard(space: SearchSpace, start: int, stop: int, summary: Array) -> Shard:
     values = np.asarray(summary)
-    best_index, runner_up_index, visited, step_evals = values[:4].tolist()
-    best_g, runner_up_g = values[4:].view(np.float64).tolist()
-    return Shard(
-        start,
-        stop,
-        best_index,
-        runner_up_index,
-        visited,
-        step_evals,
-        best_g,
-        runner_up_g,
-        space.fingerprint,
+    visited, step_evals, nan_plans, *indices = values[: -space.kept].tolist()
+    places = zip(values[-space.kept :].view(np.float64).tolist(), indices, strict=True)
+    return Shard.ranking_of(
+        tuple(place for place in places if place[1] >= 0),
+        start=start,
+        stop=stop,
+        visited=visited,
+        step_evals=step_evals,
+        nan_plans=nan_plans,
+        fingerprint=space.fingerprint,
     )
 
 
 def _traced_result(space: SearchSpace, summary: Any, scores: Any) -> SearchResult:
     """A traced program cannot raise, so a miscount leaves no winner and `warrant` raises later."""
-    certificate = certificate_of(space, summary[2])
-    complete = certificate.visited == certificate.expected
-    index: Any = jnp.where(complete, summary[:2], -1)
-    g: Any = jnp.where(complete, summary[4:].view(np.float64), np.nan)
-    plan = space.actions.plan(index[0], space.horizon, jnp)
-    return SearchResult(index[0], g[0], plan, index[1], g[1], summary[3], certificate, scores)
+    g: Any = summary[-space.kept :].view(np.float64)
+    decided: Any = ~(is_ruined(g[0]) | too_close_to_call(space, g[0], g[1]))
+    certificate = certificate_of(space, summary[0], summary[2], decided=decided)
+    sound = (certificate.visited == certificate.expected) & ~is_ruined(g[0])
+    index: Any = jnp.where(sound, summary[3 : -space.kept], -1)
+    g = jnp.where(sound, g, np.nan)
+    plans = tuple(
+        RankedPlan(index[rank], g[rank], space.actions.plan(index[rank], space.horizon, jnp))
+        for rank in range(space.top)
+    )
+    return SearchResult(*plans[0], index[1], g[1], summary[1], certificate, scores, plans)

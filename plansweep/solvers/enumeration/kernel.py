@@ -1,4 +1,4 @@
-"""Reduce a range of policies to its two best, counting each as it is scored."""
+"""Reduce a range of policies to its few best, counting each as it is scored."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -8,27 +8,32 @@ import numpy as np
 from jax import Array, lax
 
 from plansweep.solvers.enumeration.compiling import materialise, require_float64
-from plansweep.solvers.enumeration.tiling import Tiling
+from plansweep.solvers.enumeration.tiling import MOST_BLOCK_POLICIES, Tiling
 from plansweep.solvers.enumeration.walk import Block, LaneStep, walk
 
 # Maps a search's inputs to its step function and first state, both with lane axes.
 Objective: TypeAlias = Callable[[Any], tuple[LaneStep, Any]]
+# Scores, and the indices of their policies.
+_Places: TypeAlias = tuple[Array, Array]
 
 _NO_INDEX = np.iinfo(np.int64).max
 _UNROLLED_ROWS = 32
+_COUNT_BITS = MOST_BLOCK_POLICIES.bit_length()
 
 
 class _Tally(NamedTuple):
-    """The two best (score, index) pairs so far, and every score if they are kept."""
+    """The best (score, index) pairs so far, and every score if they are kept."""
 
     g: Array
     indices: Array
     visited: Array
+    nan_plans: Array
     scores: Array | None
 
 
 def score_range(
     tiling: Tiling,
+    kept: int,
     keep_scores: bool,
     objective: Objective,
     actions: Array,
@@ -38,8 +43,8 @@ def score_range(
     """Score the policies in `bounds`, [start, stop).
 
     Returns:
-        Six int64, in one array because each transfer costs more than a small search: the best
-        index, the runner-up's, policies visited, steps evaluated, and the bits of the two
+        One int64 array, because each transfer costs more than a small search: policies visited,
+        steps evaluated, policies that scored NaN, the `kept` best indices, and the bits of their
         scores. Then every score, if they are kept.
     """
     require_float64()
@@ -47,46 +52,50 @@ def score_range(
     one_block = tiling.policies <= tiling.lanes * tiling.width and tiling.depth == 1
 
     def visit(tally: _Tally, block: Block) -> _Tally:
-        scored, contenders = _count(block, tally.g[1])
+        scored, nan_plans, contenders = _count(block, tally.g[-1], tally.indices[-1])
         best = tally.g, tally.indices
         if one_block:
             g, index = _rank(best, block)
         else:
             g, index = lax.cond(contenders > 0, _rank, lambda best, _: best, best, block)
         scores = None if tally.scores is None else _keep(tally.scores, block)
-        return _Tally(g, index, tally.visited + scored, scores)
+        return _Tally(g, index, tally.visited + scored, tally.nan_plans + nan_plans, scores)
 
     empty = _Tally(
-        g=jnp.full(2, np.inf),
-        indices=jnp.full(2, _NO_INDEX),
+        g=jnp.full(kept, np.inf),
+        indices=jnp.full(kept, _NO_INDEX),
         visited=jnp.int64(0),
-        scores=jnp.full(tiling.policies, np.nan) if keep_scores else None,
+        nan_plans=jnp.int64(0),
+        scores=jnp.zeros(_kept_shape(tiling)) if keep_scores else None,
     )
     tally, inner_steps = walk(tiling, *objective(inputs), actions, (start, stop), visit, empty)
     found = tally.g < np.inf
     summary = [
+        jnp.stack([tally.visited, tally.visited + inner_steps, tally.nan_plans]),
         jnp.where(found, tally.indices, -1),
-        jnp.stack([tally.visited, tally.visited + inner_steps]),
         jnp.where(found, tally.g, np.nan).view(np.int64),
     ]
-    return jnp.concatenate(summary), tally.scores
+    scores = None if tally.scores is None else _in_order(tally.scores, tiling)
+    return jnp.concatenate(summary), scores
 
 
 def _rows(block: Block) -> Array:
     return lax.broadcasted_iota(np.int64, block.scores.shape, 0)
 
 
-def _count(block: Block, runner_up_g: Array) -> tuple[Array, Array]:
-    """How many policies a block scored, and how many of them might enter the two best.
+def _count(block: Block, last_g: Array, last_index: Array) -> tuple[Array, Array, Array]:
+    """How many policies a block scored, how many as NaN, and how many beat the last one ranked.
 
-    Nearly every block has no contender, so this one pass is all that it costs. Both counts ride
-    in one integer, to keep it one pass.
+    Nearly every block has no contender, so this one pass is all that it costs. The three counts
+    ride in one integer, to keep it one pass.
     """
+    earlier_rows = last_index - block.first
 
     def counts(row: Array | int, scores: Array) -> Array:
-        live = block.live(row)
-        contends = live & (scores <= runner_up_g) & (scores < np.inf)
-        return live.astype(np.int64) + (contends.astype(np.int64) << 32)
+        beats = (scores < last_g) | (scores == last_g) & (row < earlier_rows) & (scores < np.inf)
+        count = jnp.where(beats, 1 + (1 << 2 * _COUNT_BITS), 1)
+        count = jnp.where(jnp.isnan(scores), 1 + (1 << _COUNT_BITS), count)
+        return jnp.where(block.live(row), count, 0)
 
     if len(block.scores) <= _UNROLLED_ROWS:
         # XLA vectorises a written-out sum of rows far better than a reduction over them.
@@ -94,26 +103,53 @@ def _count(block: Block, runner_up_g: Array) -> tuple[Array, Array]:
     else:
         by_lane = counts(_rows(block), block.scores)
     total = jnp.sum(by_lane)
-    return total & 0xFFFFFFFF, total >> 32
+    mask = (1 << _COUNT_BITS) - 1
+    return total & mask, total >> _COUNT_BITS & mask, total >> 2 * _COUNT_BITS
 
 
-def _rank(best: tuple[Array, Array], block: Block) -> tuple[Array, Array]:
-    """The two lowest (score, index) pairs among `best` and the finite scores of a block."""
+def _rank(best: _Places, block: Block) -> _Places:
+    """Insert a block's finite scores among `best`, the lowest first, while they belong there."""
     rows = _rows(block)
     g = jnp.where(block.live(rows) & jnp.isfinite(block.scores), block.scores, np.inf)
-    g = jnp.append(g, best[0])
-    index = jnp.append(block.first + rows, best[1])
+    index = block.first + rows
 
-    def lowest(g: Array) -> tuple[Array, Array]:
-        return g.min(), jnp.where(g == g.min(), index, _NO_INDEX).min()
+    def lowest_after(previous: _Places) -> _Places:
+        left = jnp.where(_precedes(previous, (g, index)), g, np.inf)
+        return left.min(), jnp.where(left == left.min(), index, _NO_INDEX).min()
 
-    best_g, best_index = lowest(g)
-    # A padding row can repeat a policy's index, but it already scores infinity.
-    second_g, second_index = lowest(jnp.where(index == best_index, np.inf, g))
-    return jnp.stack([best_g, second_g]), jnp.stack([best_index, second_index])
+    def belongs(pair: tuple[_Places, _Places]) -> Array:
+        best, new = pair
+        return (new[0] < np.inf) & _precedes(new, (best[0][-1], best[1][-1]))
+
+    def insert(pair: tuple[_Places, _Places]) -> tuple[_Places, _Places]:
+        best, new = pair
+        stays = _precedes(best, new)
+        takes = jnp.append(True, stays[:-1])
+        scores, indices = (
+            jnp.where(stays, old, jnp.where(takes, value, jnp.roll(old, 1)))
+            for old, value in zip(best, new, strict=True)
+        )
+        return (scores, indices), lowest_after(new)
+
+    first = lowest_after((jnp.float64(-np.inf), jnp.int64(0)))
+    return lax.while_loop(belongs, insert, (best, first))[0]
+
+
+def _precedes(a: _Places, b: _Places) -> Array:
+    return (a[0] < b[0]) | (a[0] == b[0]) & (a[1] < b[1])
+
+
+def _kept_shape(tiling: Tiling) -> tuple[int, int, int]:
+    """Scores are kept as their blocks lie, padding and all, since scattering them is slow."""
+    lanes = -(-tiling.prefixes // tiling.lanes) * tiling.lanes
+    return tiling.per_lane // tiling.n_actions, tiling.chunks * tiling.width, lanes
 
 
 def _keep(scores: Array, block: Block) -> Array:
-    rows = _rows(block)
-    places = jnp.where(block.live(rows), block.first + rows, len(scores))
-    return scores.at[places].set(block.scores, mode="drop", wrap_negative_indices=False)
+    return lax.dynamic_update_slice(
+        scores, block.scores[None], block.place, allow_negative_indices=False
+    )
+
+
+def _in_order(scores: Array, tiling: Tiling) -> Array:
+    return scores[:, : tiling.n_actions, : tiling.prefixes].transpose(2, 0, 1).ravel()

@@ -14,6 +14,7 @@ class Selector:
         search: An `EfeSearch` or a `Search`.
         result: That of the last plan, with every score if `keep_scores` is set.
         step_evals: Evaluations of the step function really made, since the last reset.
+        undecided_plans: How many plans since then had the warrant `UNDECIDED`.
     """
 
     def __init__(self, search: Any, interval: int, keep_scores: bool) -> None:
@@ -24,7 +25,7 @@ class Selector:
     def reset(self) -> None:
         """Drop the current plan."""
         self.result: SearchResult | None = None
-        self.step_evals, self._played = 0, self.interval
+        self.step_evals, self.undecided_plans, self._played = 0, 0, self.interval
 
     def select(self, *situation: Any) -> Floats:
         """The next action, (p,), given what the search's `evaluate` takes."""
@@ -32,6 +33,9 @@ class Selector:
             self.result = self.search.evaluate(*situation, keep_scores=self._keep_scores)
             assert self.result is not None
             self.step_evals += self.result.step_evals
+            self.undecided_plans += not self.result.certificate.decided
+            if self.result.best_index < 0 and not self.result.certificate.decided:
+                raise NoPlanError("float64 cannot score the plans from here. Narrow the belief.")
             if self.result.best_index < 0:
                 raise NoPlanError("No plan scores finitely from here, so there is no action.")
             self._played = 0

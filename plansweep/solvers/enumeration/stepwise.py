@@ -1,4 +1,4 @@
-"""Exhaustive search for a step function that is written for one state and one action."""
+"""Certified search for a step function that is written for one state and one action."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -16,10 +16,14 @@ from plansweep.problems.checks import is_traced
 from plansweep.problems.functions import function_digest
 from plansweep.solvers.enumeration.certificate import SearchResult, SearchSpace, Shard
 from plansweep.solvers.enumeration.enumerator import MAX_KEPT_SCORES, Enumerator
-from plansweep.solvers.enumeration.tiling import Tiling, choose_tiling
+from plansweep.solvers.enumeration.options import SearchOptions
+from plansweep.solvers.enumeration.posed import PosedSearch
+from plansweep.solvers.enumeration.pruning.expander import Bound
+from plansweep.solvers.enumeration.tiling import choose_tiling
 from plansweep.solvers.enumeration.walk import LaneStep
 
 Step: TypeAlias = Callable[[Any, Array], tuple[Any, Any]]
+StateBound: TypeAlias = Callable[[Any, Array], Any]
 
 
 class Search:
@@ -29,51 +33,72 @@ class Search:
         step: A JAX function (state, action) → (next state, cost). The state is any pytree of
             arrays, the action is a row of `actions.values`, and the cost is one number. Numbers
             bound with `jax.tree_util.Partial` can change without a new compilation.
+        prune: Skip the plans that can be proved to lose.
+        top: How many of the best plans to return.
+        bound: For `prune`, a JAX function (state, steps left) → a number that the total cost of
+            that many further steps cannot be below. Without one, only merging prunes.
     """
 
-    def __init__(self, step: Step, actions: ActionSet, horizon: int) -> None:
-        actions.count_policies(horizon)
-        self.step, self.actions, self.horizon = as_pytree(step), actions, int(horizon)
-        self._by_shape: dict[Any, tuple[Enumerator, str]] = {}
+    def __init__(
+        self,
+        step: Step,
+        actions: ActionSet,
+        horizon: int,
+        *,
+        prune: bool = False,
+        top: int = 1,
+        bound: StateBound | None = None,
+    ) -> None:
+        self._options = options = SearchOptions(horizon, prune=prune, top=top)
+        actions.count_policies(horizon, prune=prune)
+        self.step, self.actions, self.horizon = as_pytree(step), actions, options.horizon
+        self._bound = as_pytree(bound) if prune and bound is not None else None
+        self._by_shape: dict[Any, tuple[Enumerator, str, tuple[str, ...]]] = {}
 
     def evaluate(
         self, state: Any, *, keep_scores: bool = False, max_policies: int | None = MAX_KEPT_SCORES
     ) -> SearchResult:
-        """Score every policy from `state`. With `keep_scores`, the result's `g` holds them all."""
-        enumerator, space, state = self._prepare(state)
-        return enumerator.evaluate(space, state, keep_scores, max_policies)
+        """Search every policy from `state`. With `keep_scores`, the result's `g` has all scores."""
+        return self.pose(state).evaluate(keep_scores, max_policies)
 
     def shard(self, state: Any, start: int, stop: int) -> Shard:
         """Score the policies [start, stop), for `certify` to merge."""
-        enumerator, space, state = self._prepare(state)
-        return enumerator.shard(space, state, start, stop)
+        return self.pose(state).shard(start, stop)
 
     def space(self, state: Any) -> SearchSpace:
         """What the shards of a search from `state` must cover."""
-        return self._prepare(state)[1]
+        return self.pose(state).space
 
-    def tiling(self, state: Any) -> Tiling:
-        return self._prepare(state)[0].tiling
-
-    def _prepare(self, state: Any) -> tuple[Enumerator, SearchSpace, Any]:
+    def pose(self, state: Any) -> PosedSearch:
+        """This search from one state."""
         leaves, structure = jax.tree.flatten(state)
         leaves = [leaf if is_traced(leaf) else np.asarray(leaf) for leaf in leaves]
         shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
         if (structure, shapes) not in self._by_shape:
             self._by_shape[structure, shapes] = self._build(jax.tree.unflatten(structure, shapes))
-        enumerator, objective = self._by_shape[structure, shapes]
+        enumerator, objective, bound = self._by_shape[structure, shapes]
         fingerprint = digest(objective, [leaf for leaf in leaves if not is_traced(leaf)])
-        space = SearchSpace(self.actions, self.horizon, fingerprint)
-        return enumerator, space, jax.tree.unflatten(structure, leaves)
+        space = self._options.space(self.actions, fingerprint, *bound)
+        return PosedSearch(
+            space, enumerator, jax.tree.unflatten(structure, leaves), self._lane_bound
+        )
 
-    def _build(self, state: Any) -> tuple[Enumerator, str]:
+    def _build(self, state: Any) -> tuple[Enumerator, str, tuple[str, ...]]:
+        """The enumerator, the objective's digest, and the bound's name and digest."""
         action = self.actions.values[0]
         _check_step(self.step, state, action)
         size = 1 + sum(leaf.size for leaf in jax.tree.leaves(state))
         tiling = choose_tiling(len(self.actions), self.horizon, size)
         enumerator = Enumerator(Partial(_objective, self.step), self.actions.values, tiling)
         program = function_digest(self.step, state, action)
-        return enumerator, digest(program, self.actions, self.horizon)
+        bound = () if self._bound is None else _identify_bound(self._bound, state)
+        return enumerator, digest(program, self.actions, self.horizon), bound
+
+    def _lane_bound(self, target: float | None) -> Bound | None:
+        if self._bound is None:
+            return None
+        steps_left = list(np.arange(self.horizon)[::-1])
+        return Bound(Partial(_ahead, self.step, self._bound), steps_left)
 
 
 def as_pytree(function: Callable[..., Any]) -> Partial:
@@ -102,6 +127,30 @@ def lanewise(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _objective(step: Step, state: Any) -> tuple[LaneStep, Any]:
     return lanewise(step), jax.tree.map(lambda leaf: jnp.asarray(leaf)[..., None, None], state)
+
+
+def _ahead(
+    step: Step, bound: StateBound, _: Any, steps_left: Array, state: Any, actions: Array
+) -> Array:
+    def through(state: Any, action: Array) -> Array:
+        after, cost = step(state, action)
+        return cost + jnp.where(steps_left > 0, bound(after, steps_left), 0.0).astype(np.float64)
+
+    return lanewise(through)(state, actions)
+
+
+def _identify_bound(bound: Partial, state: Any) -> tuple[str, str]:
+    try:
+        shape = jax.tree.map(np.shape, jax.eval_shape(bound, state, np.int64(1)))
+    except Exception as error:
+        raise InputError(
+            "bound must be a JAX function of (state, steps left), but tracing it raised "
+            f"{type(error).__name__}: {error}"
+        ) from error
+    if shape != ():
+        raise InputError(f"bound must return one number, but its shape is {shape}.")
+    name = getattr(bound.func, "__name__", type(bound.func).__name__)
+    return f"the problem's own ({name})", function_digest(bound, state, np.int64(1))
 
 
 def _check_step(step: Step, state: Any, action: np.ndarray) -> None:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+# So that three counts of a block's policies fit in one 64-bit integer.
+MOST_BLOCK_POLICIES = 2**21 - 1
 _MIN_LANES = 64
 _VECTOR = 8
 _MAX_WIDTH = 32
@@ -74,6 +76,12 @@ class Tiling(NamedTuple):
         """A rough guess for one core, fitted to the benchmarks. It is the same on every machine."""
         return 2e-11 * self.state_size**1.3 * (1 + 12 / (self.n_actions - 1))
 
+    @property
+    def seconds_per_prefix(self) -> float:
+        """The same for advancing one prefix of a pruned search, and bounding its children."""
+        moving = 1e-7 + 3e-9 * (self.state_size + self.n_actions)
+        return moving + self.n_actions * self.seconds_per_policy
+
 
 def choose_tiling(n_actions: int, horizon: int, state_size: int, device: Device = CPU) -> Tiling:
     """The layout for a step function whose state holds about `state_size` numbers."""
@@ -94,7 +102,8 @@ def choose_tiling(n_actions: int, horizon: int, state_size: int, device: Device 
     prefixes = n_actions ** (horizon - depth)
     lanes = _even_share(prefixes, min(most_lanes, max(most_policies // n_actions, _VECTOR)))
     lanes = prefixes if prefixes < 2 * _VECTOR else _ceil(lanes, _VECTOR) * _VECTOR
-    width = _even_share(n_actions, _MAX_WIDTH * max(most_lanes // lanes, 1))
+    most_width = min(_MAX_WIDTH * max(most_lanes // lanes, 1), MOST_BLOCK_POLICIES // lanes)
+    width = _even_share(n_actions, most_width)
     return Tiling(n_actions, horizon, depth, lanes, width, state_size)
 
 

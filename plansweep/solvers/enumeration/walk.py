@@ -26,12 +26,17 @@ class Block(NamedTuple):
     """The scores, (width, lanes), of policies `first + row`.
 
     In each lane, rows [low, high) are policies of the range. The others are padding.
+
+    Attributes:
+        place: The number of the lanes' last parent, of the first row's action, and of the first
+            lane's prefix.
     """
 
     scores: Array
     first: Array
     low: Array
     high: Array
+    place: tuple[Any, Any, Any]
 
     def live(self, row: Array | int) -> Array:
         return (self.low <= row) & (row < self.high)
@@ -76,7 +81,7 @@ def walk(
         first = lane_parent * n_actions
         low = jnp.maximum(start - first, 0)
         high = jnp.where(prefix < tiling.prefixes, jnp.clip(stop - first, 0, tiling.per_lane), 0)
-        busy_lanes = jnp.sum(low < high)
+        first_prefix, busy_lanes = number * lanes, jnp.sum(low < high)
 
         def parent(j: Array | int, inner: tuple[Any, Array, Carry]) -> tuple[Any, Array, Carry]:
             stack, steps, carry = inner
@@ -97,7 +102,8 @@ def walk(
                 scores = materialise(jnp.broadcast_to(scores, (width, lanes)))
                 offset = j * n_actions + number * width
                 end = jnp.minimum(high - offset, n_actions - number * width)
-                return visit(carry, Block(scores, first + offset, low - offset, end))
+                place = j, number * width, first_prefix
+                return visit(carry, Block(scores, first + offset, low - offset, end, place))
 
             if horizon > 1:
                 # As on an odometer, only the levels whose digit has just turned are redone.
@@ -118,21 +124,26 @@ def walk(
     return carry, steps
 
 
-def _new_stack(
-    tiling: Tiling, advance: Callable[[_Node, Array], _Node], root: _Node, action_size: int
+def widest_lanes(
+    advance: Callable[[Any, Array], Any], root: Any, action_size: int, lanes: int
 ) -> Any:
-    """One slot a level, each holding the root, with lanes only for what actions can change."""
+    """The shapes and types that a state settles on, once its actions differ from lane to lane."""
 
     def widen(old: Any, new: Any) -> jax.ShapeDtypeStruct:
         return jax.ShapeDtypeStruct(np.broadcast_shapes(old.shape, new.shape), new.dtype)
 
-    action = jax.ShapeDtypeStruct((action_size, 1, tiling.lanes), np.float64)
+    action = jax.ShapeDtypeStruct((action_size, 1, lanes), np.float64)
     slot = jax.tree.map(widen, root, root)
-    while tiling.horizon > 1:
-        wider = jax.tree.map(widen, slot, jax.eval_shape(advance, slot, action))
-        if wider == slot:
-            break
+    while (wider := jax.tree.map(widen, slot, jax.eval_shape(advance, slot, action))) != slot:
         slot = wider
+    return slot
+
+
+def _new_stack(
+    tiling: Tiling, advance: Callable[[_Node, Array], _Node], root: _Node, action_size: int
+) -> Any:
+    """One slot a level, each holding the root, with lanes only for what actions can change."""
+    slot = widest_lanes(advance, root, action_size, tiling.lanes) if tiling.horizon > 1 else root
     return jax.tree.map(
         lambda leaf, like: jnp.broadcast_to(leaf.astype(like.dtype), (tiling.horizon, *like.shape)),
         root,

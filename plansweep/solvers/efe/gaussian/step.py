@@ -9,6 +9,10 @@ The epistemic value is computed from the reading's side. Mutual information is s
     ln det Σ[I,I] - ln det Σ'[I,I] = ln det S - ln det S_I,
 
 where S_I is the covariance of the reading given the coordinates I: just R if I is everything.
+
+Subtracting covariances loses as many digits as a variance exceeds a noise by. `conditioning` sends
+models that would lose too many to `stable`. It cannot foresee a noise function, so with one each
+step checks for itself.
 """
 
 from functools import partial
@@ -18,6 +22,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from plansweep.solvers.efe.gaussian.conditioning import COVARIANCE_FORM_LIMIT
 from plansweep.solvers.efe.lanes import (
     Factored,
     Matrix,
@@ -32,9 +37,10 @@ from plansweep.solvers.efe.lanes import (
     trace_product,
     transpose,
 )
-from plansweep.solvers.efe.logarithm import log_ratio, where_positive
-from plansweep.solvers.efe.model import FunctionTerm, KernelModel, WellTerm
+from plansweep.solvers.efe.gaussian.model import FunctionTerm, KernelModel, WellTerm
+from plansweep.solvers.enumeration.certificate import RUINED_COST
 from plansweep.solvers.enumeration.compiling import materialise
+from plansweep.solvers.enumeration.logarithm import log_ratio, where_positive
 from plansweep.solvers.enumeration.stepwise import lanewise
 from plansweep.solvers.enumeration.walk import LaneStep
 
@@ -74,13 +80,26 @@ class Forecast(NamedTuple):
     unexplained: Array | None
 
 
-def objective(model: KernelModel, query: Array) -> tuple[LaneStep, Forecast]:
-    """The step function and first state for a belief and preference packed into one vector."""
+class Preview(NamedTuple):
+    """A step's mean (n, 1), its pragmatic cost, and factors of det Σ[I,I] before the reading."""
+
+    mean: Array
+    pragmatic: Array
+    determinant: list[Array]
+
+
+def unpack_query(model: KernelModel, query: Array) -> tuple[Array, Array, Array, Array]:
+    """The mean, the covariance or its root, and the target, all with lanes; and the precision."""
     m, n = model.sensor_matrix.shape
     mean, cov, target, precision = jnp.split(query, np.cumsum([n, n * n, m]))
-    target = shared(target.reshape(m, 1))
-    first = forecast(model, target, shared(mean.reshape(n, 1)), shared(cov.reshape(n, n)))
-    return partial(step, model, target, precision.reshape(m, m)), first
+    mean, cov, target = map(shared, (mean.reshape(n, 1), cov.reshape(n, n), target.reshape(m, 1)))
+    return mean, cov, target, precision.reshape(m, m)
+
+
+def objective(model: KernelModel, query: Array) -> tuple[LaneStep, Forecast]:
+    """The step function and first state for a belief and preference packed into one vector."""
+    mean, cov, target, precision = unpack_query(model, query)
+    return partial(step, model, target, precision), forecast(model, target, mean, cov)
 
 
 def forecast(model: KernelModel, target: Array, mean: Array, cov: Array) -> Forecast:
@@ -117,20 +136,51 @@ def step(
     model: KernelModel, target: Array, precision: Array, state: Forecast, action: Array
 ) -> tuple[Forecast, Array]:
     """Take `action`, (p,) with lanes. Returns the next forecast and pragmatic - epistemic."""
-    cov, cross, signal = _add_varying_dynamics_noise(model, state, action)
-    noise = _sensor_noise(model, state.mean, action)
-    reading_cov = signal + noise
-    error = Affine(*(spread(part) for part in state.error)).given(action)
-    pragmatic = quadratic(precision, error) + trace_product(precision, reading_cov)
-
+    cov, cross, noise, reading_cov, pragmatic = _sense(model, precision, state, action)
     reading = Factored(reading_cov, cross)
     given_info = noise if state.unexplained is None else spread(state.unexplained) + noise
     epistemic = log_ratio(reading.pivots, Factored(given_info).pivots)
     if state.unexplained is not None and model.sensor_noise.functions:
         epistemic = where_positive(Factored(noise).pivots, epistemic)
 
-    belief = materialise((state.mean.given(action), cov - reading.explained()))
-    return forecast(model, target, *belief), (pragmatic - epistemic) / 2
+    contracted, cost = cov - reading.explained(), (pragmatic - epistemic) / 2
+    if model.sensor_noise.functions or model.dynamics_noise.functions:
+        variances = jnp.stack([at(at(cov, i), i) for i in range(len(cov))])
+        pivots = Factored(noise).pivots
+        ruined = drowns(model.sensor_matrix, variances, pivots, COVARIANCE_FORM_LIMIT)
+        # What is left of a ruined covariance could score NaN later, and so hide the ruin.
+        contracted, cost = jnp.where(ruined, cov, contracted), jnp.where(ruined, RUINED_COST, cost)
+    belief = materialise((state.mean.given(action), contracted))
+    return forecast(model, target, *belief), cost
+
+
+def preview(
+    model: KernelModel, target: Array, precision: Array, state: Forecast, action: Array
+) -> Preview:
+    """What the bound needs of a step, which is far less work than taking it."""
+    cov, *_, pragmatic = _sense(model, precision, state, action)
+    if model.info is not None:
+        cov = cov[np.array(model.info)][:, np.array(model.info)]
+    return Preview(state.mean.given(action), pragmatic / 2, Factored(spread(cov)).pivots)
+
+
+def drowns(matrix: Array, variances: Array, noise_pivots: list[Array], limit: float) -> Array:
+    """Whether a positive definite noise is over `limit` times smaller than a variance it meets."""
+    signals = apply(matrix * matrix, variances)
+    drowned = total(at(signals, i) > limit * pivot for i, pivot in enumerate(noise_pivots))
+    return where_positive(noise_pivots, drowned) > 0
+
+
+def _sense(
+    model: KernelModel, precision: Array, state: Forecast, action: Array
+) -> tuple[Array, Array, Matrix, Matrix, Array]:
+    """Σ, CΣ, R, S and twice the pragmatic cost."""
+    cov, cross, signal = _add_varying_dynamics_noise(model, state, action)
+    noise = _sensor_noise(model, state.mean, action)
+    reading_cov = signal + noise
+    error = Affine(*(spread(part) for part in state.error)).given(action)
+    pragmatic = quadratic(precision, error) + trace_product(precision, reading_cov)
+    return cov, cross, noise, reading_cov, pragmatic
 
 
 def _add_varying_dynamics_noise(
@@ -163,8 +213,12 @@ def _depth(well: WellTerm, mean: Affine, action: Array) -> Array:
 
 
 def _evaluate(term: FunctionTerm, mean: Affine, action: Array, size: int) -> Array:
-    """A user's noise at the new mean, padded to `size` × `size`."""
     seen = Affine(*(part[term.reads.start : term.reads.stop] for part in mean)).given(action)
-    block = lanewise(lambda x: jnp.asarray(term.function(x), np.float64))(at(seen, 0, axis=1))
+    return function_noise(term, at(seen, 0, axis=1), size)
+
+
+def function_noise(term: FunctionTerm, seen: Array, size: int) -> Array:
+    """A user's noise at the coordinates that it sees, padded to `size` × `size`."""
+    block = lanewise(lambda x: jnp.asarray(term.function(x), np.float64))(seen)
     margins = (term.first, size - term.first - len(block))
     return materialise(jnp.pad(block, (margins, margins, (0, 0), (0, 0))))

@@ -7,7 +7,7 @@ import numpy as np
 from jax.tree_util import Partial, register_dataclass
 
 from plansweep.problems.gaussian.models import JointModel, block_diagonal
-from plansweep.problems.gaussian.noise import Noise, Well
+from plansweep.problems.gaussian.noise import BoundedNoise, Noise, Well
 from plansweep.solvers.enumeration.stepwise import as_pytree
 
 # A NumPy array as built here, and a JAX array within the kernel.
@@ -21,11 +21,16 @@ def _static() -> Any:
 @register_dataclass
 @dataclass(frozen=True)
 class WellTerm:
-    """Adds rise · (1 - exp(rate · ‖x[dims] - centre‖²)) to a noise."""
+    """Adds rise · (1 - exp(rate · ‖x[dims] - centre‖²)) to a noise.
+
+    Attributes:
+        ends: `near` and `far`, for the square-root form, in which their difference is too rough.
+    """
 
     centre: Numbers
     rate: Numbers
     rise: Numbers
+    ends: Numbers | None
     dims: tuple[int, ...] = _static()
 
 
@@ -64,32 +69,37 @@ class KernelModel:
     info: tuple[int, ...] | None = _static()
 
 
-def kernel_model(model: JointModel) -> KernelModel:
+def kernel_model(model: JointModel, *, stable: bool = False) -> KernelModel:
     coupled = len(model.coupling_matrix) > 0
     n = len(model.dynamics)
     return KernelModel(
         dynamics=model.dynamics,
         control=model.control,
-        dynamics_noise=_split([(range(n), model.dynamics_noise)], [n]),
+        dynamics_noise=_split([(range(n), model.dynamics_noise)], [n], stable),
         sensor_matrix=model.sensor_matrix,
-        sensor_noise=_split(list(model.sensor_noises), list(model.sensor_sizes)),
+        sensor_noise=_split(list(model.sensor_noises), list(model.sensor_sizes), stable),
         coupling=(model.coupling_matrix, model.coupling_noise) if coupled else None,
         same_cluster=None if model.same_cluster is None else model.same_cluster.astype(np.float64),
         info=model.info,
     )
 
 
-def _split(blocks: list[tuple[range, Noise]], sizes: list[int]) -> SplitNoise:
+def _split(blocks: list[tuple[range, Noise]], sizes: list[int], stable: bool) -> SplitNoise:
     zeros = [np.zeros((size, size)) for size in sizes]
     fixed, wells, functions = zeros.copy(), [], []
     for i, (reads, noise) in enumerate(blocks):
         if isinstance(noise, Well):
             fixed[i] = noise.near
-            rise = block_diagonal([*zeros[:i], noise.far - noise.near, *zeros[i + 1 :]])
+            near, far = (
+                block_diagonal([*zeros[:i], end, *zeros[i + 1 :]])
+                for end in (noise.near, noise.far)
+            )
+            rate, ends = np.array(-0.5 / noise.width**2), np.stack([near, far]) if stable else None
             dims = tuple(reads[dim] for dim in noise.dims)
-            wells.append(WellTerm(noise.centre, np.array(-0.5 / noise.width**2), rise, dims))
+            wells.append(WellTerm(noise.centre, rate, far - near, ends, dims))
         elif callable(noise):
-            functions.append(FunctionTerm(as_pytree(noise), reads, sum(sizes[:i])))
+            function = noise.function if isinstance(noise, BoundedNoise) else noise
+            functions.append(FunctionTerm(as_pytree(function), reads, sum(sizes[:i])))
         else:
             fixed[i] = noise
     return SplitNoise(block_diagonal(fixed), tuple(wells), tuple(functions))

@@ -9,7 +9,8 @@ import numpy as np
 
 from plansweep.problems.checks import Floats, require_shape
 from plansweep.problems.gaussian.problem import EfeProblem
-from plansweep.solvers.efe.kalman import predict, sense
+from plansweep.solvers.efe.gaussian.kalman import predict, sensor_noise
+from plansweep.solvers.efe.gaussian.roots import condition, log_det
 
 
 class PlanTerms(NamedTuple):
@@ -31,25 +32,23 @@ def plan_terms(problem: EfeProblem, plan: Floats) -> PlanTerms:
     plan = np.asarray(plan, dtype=np.float64)
     require_shape("plan", plan, *plan.shape[:1], model.control.shape[1])
     target, precision = problem.preference.target, problem.preference.precision
-    mean, cov = problem.belief.mean, problem.belief.cov
+    mean, root = problem.belief.mean, problem.belief.root
     terms = PlanTerms(np.full(len(plan), np.nan), np.full(len(plan), np.nan))
     for t, action in enumerate(plan):
         try:
-            mean, cov = predict(model, mean, cov, action)
-            R, S, _, contracted = sense(model, mean, cov)
-            epistemic = (_log_det(S) - _log_det(R)) / 2
-            if model.info is not None:
-                block = np.ix_(model.info, model.info)
-                epistemic = (_log_det(cov[block]) - _log_det(contracted[block])) / 2
+            mean, root = predict(model, mean, root, action)
+            noise_root = np.linalg.cholesky(sensor_noise(model, mean))
+            reading_root, _, contracted = condition(root, model.sensor_matrix, noise_root)
         except np.linalg.LinAlgError:
             break
-        error = model.sensor_matrix @ mean - target
-        terms.pragmatic[t] = (error @ precision @ error + np.trace(precision @ S)) / 2
+        before, after = reading_root, noise_root
+        if model.info is not None:
+            before, after = root[list(model.info)], contracted[list(model.info)]
+        error, reading_cov = model.sensor_matrix @ mean - target, reading_root @ reading_root.T
+        epistemic = (log_det(before) - log_det(after)) / 2
+        if np.isnan(epistemic):
+            break
+        terms.pragmatic[t] = (error @ precision @ error + np.trace(precision @ reading_cov)) / 2
         terms.epistemic[t] = epistemic
-        cov = contracted
+        root = contracted
     return terms
-
-
-def _log_det(matrix: Floats) -> float:
-    """Raises `LinAlgError` unless the matrix is positive definite."""
-    return 2 * float(np.sum(np.log(np.diag(np.linalg.cholesky(matrix)))))

@@ -1,0 +1,1 @@
+"""Expected free energy on discrete models."""

@@ -1,0 +1,1 @@
+"""Expected free energy on linear-Gaussian models."""

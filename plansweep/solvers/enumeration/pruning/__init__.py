@@ -1,0 +1,1 @@
+"""Search that sets most plans aside with a proof, by bounding them or by merging their states."""
