@@ -8,10 +8,11 @@ from plansweep.sweeps.declarations.kind import Kind
 from plansweep.sweeps.declarations.metrics import Metric, Metrics
 from plansweep.sweeps.declarations.tables import FLOAT, INT, STEP_FIELDS, Additions, columns
 
+_LOWEST = "min(mean_cost) over (partition by problem_number, seed)"
 OVER_BEST = Metric(
     "excess_over_best",
     "Cost above the lowest on the same seed, as a share of it",
-    "mean_cost / nullif(min(mean_cost) over (partition by problem_number, seed), 0) - 1",
+    f"(mean_cost - {_LOWEST}) / nullif(abs({_LOWEST}), 0)",
 )
 
 # The state and the belief are those that the action led to.
@@ -20,7 +21,7 @@ _PATHS = Table(
     pa.schema(
         [
             *STEP_FIELDS,
-            *columns(pa.list_(FLOAT), "action state reading mean cov"),
+            *columns(pa.list_(FLOAT), "action state reading mean cov belief_in_state"),
             ("cost", FLOAT),
             ("step_evals", INT),
         ]
@@ -34,9 +35,10 @@ KIND = Kind(
     title="Agents",
     order=30,
     tables=(
-        Additions("trials", [("step_evals", INT)], details=(_PATHS,)),
-        Additions("episodes", [("step_evals", INT)]),
+        Additions("trials", columns(INT, "step_evals undecided_plans"), details=(_PATHS,)),
+        Additions("episodes", columns(INT, "step_evals undecided_plans")),
     ),
+    added={"solver.prune": False},
     settings={"episodes": 1, "max_steps": 20},
     metrics=Metrics(
         compared=(m.COST, m.WORK),

@@ -1,22 +1,32 @@
-"""An exhaustive search as a job: block ranges as units, merged into a certificate."""
+"""A search as a job: ranges of plans as units, merged into a certificate."""
 
+import copy
 import math
 import time
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
-import pyarrow.compute as pc
-
-from plansweep.digest import digest
-from plansweep.errors import IncompleteEnumerationError
-from plansweep.kinds.searches import SEARCHES, SHARDS
+from plansweep.errors import IncompleteEnumerationError, InputError
+from plansweep.kinds.searches import PLANS, SEARCHES
+from plansweep.kinds.searches.bound_check import bound_faults
+from plansweep.kinds.searches.outlook import SearchOutlook, standing_lines
+from plansweep.kinds.searches.rows import (
+    StoredSchedule,
+    certified,
+    plan_rows,
+    report_row,
+    search_row,
+    shard_row,
+    stored_shards,
+)
 from plansweep.kinds.searches.searchable import Searchable, searchable
-from plansweep.platform.store import OK, Row, Store
+from plansweep.platform.store import Row, Store
+from plansweep.problems.discrete import DiscreteProblem
 from plansweep.problems.gaussian import EfeProblem
 from plansweep.problems.objective import StepProblem
 from plansweep.solvers.efe import EfeSettings
-from plansweep.solvers.enumeration import Shard, certify
+from plansweep.solvers.enumeration import Shard
+from plansweep.solvers.enumeration.pruning.rounds import SearchTask
 from plansweep.solvers.enumeration.tiling import Tiling
 from plansweep.sweeps.identity.cells import Cell
 from plansweep.sweeps.identity.sources import Source
@@ -28,29 +38,81 @@ _SHARDS_WANTED = 2000
 
 
 class SearchJob(SweepJob):
-    """A unit is the start of a block range. Blocks never depend on the workers."""
+    """What the two modes share. Constructing one gives the job of the solver's mode."""
 
-    noun = "plans"
-    needs = "a Gaussian problem, such as cue_maze or efe_file, or a StepProblem"
+    needs = "a problem such as cue_maze, efe_file, t_maze or aif_file, or a StepProblem"
+
+    def __new__(cls, cell: Any = None, source: Any = None, solver: Any = None, *_: Any) -> Any:
+        mode = cls if solver is None else PrunedJob if solver.prune else ExhaustiveJob
+        return super().__new__(mode)
 
     def __init__(
         self, cell: Cell, source: Source, solver: EfeSettings, config: dict[str, Any]
     ) -> None:
         super().__init__(cell, source, solver, config)
-        self._space, self._tiling = (search := self._search(solver.horizon)).space, search.tiling
-        self._block_size = solver.block_size or _default_block_size(self._tiling)
-        self.units = range(0, self._tiling.policies, self._block_size)
+        self._solver = solver
+        self._space, self._tiling = self._search.space, self._search.tiling
 
     @staticmethod
     def takes_problem(problem: object) -> bool:
-        return isinstance(problem, EfeProblem | StepProblem)
+        return isinstance(problem, EfeProblem | DiscreteProblem | StepProblem)
 
     @staticmethod
     def takes_solver(solver: object) -> bool:
         return isinstance(solver, EfeSettings)
 
-    def _search(self, horizon: int) -> Searchable:
-        return self.source.derived(searchable, horizon)
+    @property
+    def _search(self) -> Searchable:
+        solver = self._solver
+        return self.source.derived(searchable, solver.horizon, solver.prune, solver.top)
+
+    def _blank_row(self, unit: int, start: int, stop: int) -> Row:
+        # No nulls: one would make pandas turn a column of indices into floats.
+        empty = Shard(start, stop, -1, -1, 0, 0, math.nan, math.nan, self._space.fingerprint)
+        place = {"search_id": self.id, "start": unit, "stop": unit + self.weight(unit)}
+        return place | shard_row(self._space, empty)
+
+    def own_faults(self) -> list[str]:
+        try:
+            search = self.source.derived(searchable, self._solver.horizon, True, self._solver.top)
+        except InputError as error:
+            return [str(error)]
+        return bound_faults(search)
+
+    @classmethod
+    def finish(cls, jobs: Sequence[Self], store: Store, run_id: str) -> list[str]:
+        shards = stored_shards(store, [job.id for job in jobs])
+        searches, plans, faults = [], [], []
+        for job in jobs:
+            try:
+                result = certified(job._space, shards[job.id])
+                row = search_row(job._search, result, shards[job.id])
+            except (IncompleteEnumerationError, InputError) as error:
+                faults.append(f"Search {job.id}: {error}")
+                continue
+            searches.append(row | job.names() | {"search_id": job.id, "run_id": run_id})
+            plans += plan_rows(job.id, result)
+        store.commit(PLANS, plans)
+        store.commit(SEARCHES, searches)
+        return faults
+
+    @classmethod
+    def when_stopped(cls, jobs: Sequence[Self], store: Store) -> list[str]:
+        return standing_lines(store, [job.id for job in jobs])
+
+
+class ExhaustiveJob(SearchJob):
+    """A unit is the start of a block of plans. Blocks never depend on the workers."""
+
+    noun = "plans"
+    quicker = "solver.prune=true skips the plans that can be proved to lose."
+
+    def __init__(
+        self, cell: Cell, source: Source, solver: EfeSettings, config: dict[str, Any]
+    ) -> None:
+        super().__init__(cell, source, solver, config)
+        self._block_size = solver.block_size or _default_block_size(self._tiling)
+        self.units = range(0, self._tiling.policies, self._block_size)
 
     def weight(self, unit: int) -> int:
         return min(self._block_size, self._tiling.policies - unit)
@@ -65,35 +127,68 @@ class SearchJob(SweepJob):
         return self._tiling.seconds_per_policy * max(self._tiling.size / self._block_size, 1)
 
     def blank_row(self, unit: int) -> Row:
-        # No nulls: one would make pandas turn a column of indices into floats.
-        stop = unit + self.weight(unit)
-        empty = Shard(unit, stop, -1, -1, 0, 0, math.nan, math.nan, self._space.fingerprint)
-        return {"search_id": self.id} | empty._asdict()
+        return self._blank_row(unit, unit, unit + self.weight(unit))
 
     def prepare(self) -> Callable[[int], Row]:
-        shard_of = self._search(self._space.horizon).scorer()
-        shard_of(0, 1)  # Keeps compiling out of `seconds`.
+        posed = self._search.posed
+        posed.compile()
+        return _timed(lambda start: shard_row(self._space, posed.shard(start, start + self.weight(start))))
 
-        def score(start: int) -> Row:
-            began = time.perf_counter()
-            shard = shard_of(start, start + self.weight(start))
-            return shard._asdict() | {"seconds": time.perf_counter() - began}
 
-        return score
+class PrunedJob(SearchJob):
+    """A unit is the number of a task. Each round's tasks follow from the shards before them."""
 
-    @classmethod
-    def finish(cls, jobs: Sequence[Self], store: Store, run_id: str) -> list[str]:
-        shards = stored_shards(store, [job.id for job in jobs])
-        rows, faults = [], []
-        for job in jobs:
+    noun = "shards"
+    open_ended = True
+
+    def __init__(
+        self, cell: Cell, source: Source, solver: EfeSettings, config: dict[str, Any]
+    ) -> None:
+        super().__init__(cell, source, solver, config)
+        self._set_round(schedule := StoredSchedule(self._space), schedule.tasks())
+
+    def _set_round(self, schedule: StoredSchedule, tasks: list[SearchTask]) -> None:
+        # Earlier rounds' units are among these, and are found to be stored.
+        self.units, self.stage = range(schedule.first + len(tasks)), schedule.round
+        self._tasks = dict(enumerate(tasks, schedule.first))
+        self._outlook = SearchOutlook(schedule, self._tasks)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers need no outlook."""
+        return vars(self) | {"_outlook": None}
+
+    def outlook(self) -> SearchOutlook:
+        return self._outlook
+
+    def rounds(self, store: Store) -> Iterator[Sequence[SweepJob]]:
+        schedule, asked = StoredSchedule(self._space), None
+        while True:
             try:
-                row = search_row(job._search(job._space.horizon), shards[job.id])
-            except IncompleteEnumerationError as error:
-                faults.append(f"Search {job.id}: {error}")
-                continue
-            rows.append(row | job.names() | {"search_id": job.id, "run_id": run_id})
-        store.commit(SEARCHES, rows)
-        return faults
+                tasks = schedule.catch_up(stored_shards(store, [self.id], schedule.first)[self.id])
+            except IncompleteEnumerationError:
+                tasks = []  # `finish` meets this again, and reports it.
+            # A round that has been run and is still incomplete has a failed unit.
+            if asked == schedule.round or (asked is not None and not tasks):
+                return
+            job, asked = copy.copy(self), schedule.round
+            job._set_round(schedule, tasks)
+            yield [job]
+
+    def blank_row(self, unit: int) -> Row:
+        return self._blank_row(unit, self._tasks[unit].start, self._tasks[unit].start)
+
+    def prepare(self) -> Callable[[int], Row]:
+        posed = self._search.posed
+        posed.compile()
+        return _timed(lambda unit: report_row(self._space, posed.run(self._tasks[unit])))
+
+
+def _timed(run: Callable[[int], Row]) -> Callable[[int], Row]:
+    def timed(unit: int) -> Row:
+        began = time.perf_counter()
+        return run(unit) | {"seconds": time.perf_counter() - began}
+
+    return timed
 
 
 def _default_block_size(tiling: Tiling) -> int:
@@ -101,48 +196,6 @@ def _default_block_size(tiling: Tiling) -> int:
     total = tiling.policies * tiling.seconds_per_policy
     seconds = min(max(total / _SHARDS_WANTED, shortest), longest)
     return tiling.size * math.ceil(seconds / (tiling.size * tiling.seconds_per_policy))
-
-
-def stored_shards(store: Store, search_ids: Collection[str]) -> dict[str, list[Row]]:
-    """The finished shards of each search, in index order."""
-    wanted = pc.field("search_id").isin(list(search_ids)) & (pc.field("status") == OK)
-    columns = ["search_id", "status", "seconds", *Shard._fields]
-    shards = defaultdict(list)
-    for row in store.read(SHARDS, columns, wanted).to_pylist() if search_ids else []:
-        shards[row["search_id"]].append(row)
-    return shards
-
-
-def as_shard(row: Row) -> Shard:
-    return Shard._make(row[field] for field in Shard._fields)
-
-
-def search_row(search: Searchable, rows: list[Row]) -> Row:
-    """Certify stored shards, and give the columns of `searches` that follow from them."""
-    shards = [as_shard(row) for row in rows]
-    result = certify(search.space, shards)
-    certificate = result.certificate
-    return {
-        "horizon": certificate.horizon,
-        "n_actions": certificate.n_actions,
-        "best_index": result.best_index,
-        "runner_up_index": result.runner_up_index,
-        "best_g": result.best_g,
-        "runner_up_g": result.runner_up_g,
-        "margin": result.margin,
-        "best_policy": result.best_policy.tolist(),
-        **search.columns(result.best_policy),
-        "warrant": certificate.warrant,
-        "action_version": certificate.action_version,
-        "fingerprint": certificate.fingerprint,
-        "shards_digest": digest(shards),
-        "expected": certificate.expected,
-        "visited": certificate.visited,
-        "shards": len(shards),
-        "step_evals": result.step_evals,
-        "nominal_step_evals": float(result.nominal_step_evals),
-        "seconds": math.fsum(row["seconds"] or 0.0 for row in rows),
-    }
 
 
 JOB = SearchJob

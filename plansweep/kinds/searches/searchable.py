@@ -1,75 +1,125 @@
-"""What a search job and its verification need of each kind of problem."""
+"""What a search job, an agent and a verification need of each kind of problem."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Protocol
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from plansweep.errors import InputError
 from plansweep.platform.store import Row
 from plansweep.problems.checks import Floats
+from plansweep.problems.discrete import DiscreteProblem
 from plansweep.problems.gaussian import EfeProblem
 from plansweep.problems.objective import StepProblem
 from plansweep.solvers.efe import plan_terms
-from plansweep.solvers.efe.layout import EfeLayout, pack_query
-from plansweep.solvers.enumeration import SearchSpace, Shard
+from plansweep.solvers.efe.discrete.layout import DiscreteLayout, pack_belief
+from plansweep.solvers.efe.gaussian.layout import EfeLayout, pack_query
+from plansweep.solvers.enumeration import SearchSpace
+from plansweep.solvers.enumeration.options import SearchOptions
 from plansweep.solvers.enumeration.tiling import Tiling
 
+if TYPE_CHECKING:
+    from plansweep.solvers.enumeration.posed import PosedSearch
 
-class Searchable(Protocol):
+
+class Searchable(ABC):
+    """A problem with a search's options. Only `search` and `posed` need load JAX.
+
+    Attributes:
+        resolution: How far from the true cost the kernel may round a step's, however small.
+    """
+
     space: SearchSpace
     tiling: Tiling
+    resolution = 1e-12
 
-    def scorer(self) -> Callable[[int, int], Shard]:
-        """The function that scores a range with the kernel."""
+    def __init__(self, problem: Any, options: SearchOptions) -> None:
+        self._problem, self._options = problem, options
+
+    @property
+    @abstractmethod
+    def search(self) -> Any:
+        """The library's search."""
+
+    @property
+    @abstractmethod
+    def posed(self) -> "PosedSearch":
+        """That search from the problem's own start."""
 
     def terms(self, plan: Floats) -> Floats:
         """Numbers that sum to a plan's score, found without the kernel."""
-
-    def columns(self, plan: Floats) -> Row:
-        """What else is stored of a winner."""
-
-
-def searchable(problem: EfeProblem | StepProblem, horizon: int) -> Searchable:
-    try:
-        problem.actions.count_policies(horizon)
-    except InputError as error:
-        raise InputError(f"solver.{error}") from None
-    return _Efe(problem, horizon) if isinstance(problem, EfeProblem) else _Steps(problem, horizon)
-
-
-class _Efe:
-    def __init__(self, problem: EfeProblem, horizon: int) -> None:
-        layout = EfeLayout(problem.model.joint(), problem.actions, horizon)
-        self._problem, self.tiling = problem, layout.tiling
-        self.space = layout.space(pack_query(problem.belief, problem.preference))
-
-    def scorer(self) -> Callable[[int, int], Shard]:
-        from plansweep.solvers.efe import EfeSearch
-
-        problem = self._problem
-        search = EfeSearch(problem.model, problem.actions, self.space.horizon)
-        return partial(search.shard, problem.belief, problem.preference)
-
-    def terms(self, plan: Floats) -> Floats:
         pragmatic, epistemic = plan_terms(self._problem, plan)
         return np.concatenate([pragmatic, -epistemic])
 
     def columns(self, plan: Floats) -> Row:
+        """What else is stored of a winner."""
         return {name: x.tolist() for name, x in plan_terms(self._problem, plan)._asdict().items()}
 
 
-class _Steps:
-    def __init__(self, problem: StepProblem, horizon: int) -> None:
-        from plansweep.solvers.enumeration import Search
+def searchable(problem: Any, horizon: int, prune: bool = False, top: int = 1) -> Searchable:
+    options = SearchOptions(horizon, prune=prune, top=top)
+    try:
+        problem.actions.count_policies(horizon, prune=prune)
+        if isinstance(problem, DiscreteProblem):
+            return _Discrete(problem, options)
+    except InputError as error:
+        raise InputError(f"solver.{error}") from None
+    return (_Gaussian if isinstance(problem, EfeProblem) else _Steps)(problem, options)
 
-        self._problem = problem
-        self._search = search = Search(problem.step, problem.actions, horizon)
-        self.space, self.tiling = search.space(problem.state), search.tiling(problem.state)
 
-    def scorer(self) -> Callable[[int, int], Shard]:
-        return partial(self._search.shard, self._problem.state)
+class _Gaussian(Searchable):
+    def __init__(self, problem: EfeProblem, options: SearchOptions) -> None:
+        super().__init__(problem, options)
+        layout = EfeLayout(problem.model.joint(), problem.actions, options)
+        self.tiling = layout.tiling(not layout.conditioning.suits_covariances(problem.belief))
+        self.space = layout.space(pack_query(problem.belief, problem.preference))
+
+    @cached_property
+    def search(self) -> Any:
+        from plansweep.solvers.efe.gaussian.search import EfeSearch
+
+        return EfeSearch(self._problem.model, self._problem.actions, **vars(self._options))
+
+    @cached_property
+    def posed(self) -> "PosedSearch":
+        return self.search.pose(self._problem.belief, self._problem.preference)
+
+
+class _Discrete(Searchable):
+    def __init__(self, problem: DiscreteProblem, options: SearchOptions) -> None:
+        super().__init__(problem, options)
+        layout = DiscreteLayout(problem.model, options)
+        self.tiling, self.space = layout.tiling, layout.space(pack_belief(problem.belief))
+
+    @cached_property
+    def search(self) -> Any:
+        from plansweep.solvers.efe.discrete.search import DiscreteSearch
+
+        return DiscreteSearch(self._problem.model, **vars(self._options))
+
+    @cached_property
+    def posed(self) -> "PosedSearch":
+        return self.search.pose(self._problem.belief)
+
+
+class _Steps(Searchable):
+    resolution = 0.0
+
+    def __init__(self, problem: StepProblem, options: SearchOptions) -> None:
+        super().__init__(problem, options)
+        self.space, self.tiling = self.posed.space, self.posed.enumerator.tiling
+
+    @cached_property
+    def search(self) -> Any:
+        from plansweep.solvers.enumeration.stepwise import Search
+
+        problem = self._problem
+        return Search(problem.step, problem.actions, **vars(self._options), bound=problem.bound)
+
+    @cached_property
+    def posed(self) -> "PosedSearch":
+        return self.search.pose(self._problem.state)
 
     def terms(self, plan: Floats) -> Floats:
         import jax

@@ -1,16 +1,22 @@
 """Recheck stored certificates from their shards, with a scorer independent of the kernel."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from plansweep.errors import IncompleteEnumerationError, InputError
-from plansweep.kinds.searches import SEARCHES
-from plansweep.kinds.searches.job import as_shard, search_row, stored_shards
+from plansweep.kinds.searches import PLANS, SEARCHES
+from plansweep.kinds.searches.bound_check import bound_faults
+from plansweep.kinds.searches.summary import count_text
+from plansweep.kinds.searches.rows import StoredSchedule, as_shard, certified, plan_rows, search_row, stored_shards
 from plansweep.kinds.searches.searchable import Searchable, searchable
 from plansweep.platform.store import Row, Store
 from plansweep.solvers.enumeration import Shard
+from plansweep.solvers.enumeration.certificate import PROVED, best_of, is_ruined
+from plansweep.sweeps.declarations.tables import from_digits
 from plansweep.sweeps.config.composing import Composer, config_loader
 from plansweep.sweeps.identity.parts import Part
 from plansweep.sweeps.results.history import History
@@ -42,7 +48,7 @@ def verify(out: str, config_dir: str | None = None) -> bool:
             faults = _faults(composer, store, cells[search_id], search, shards[search_id])
         else:
             faults = ["its config is missing from the cells table"]
-        verdict = "FAILED" if faults else f"verified: {search['visited']:,} plans"
+        verdict = "FAILED" if faults else _verdict(from_digits(search))
         say(f"Search {search_id} ({search['problem']}, horizon {search['horizon']}) {verdict}")
         for fault in faults[:_FAULTS_SHOWN]:
             say(f"  {fault}")
@@ -54,44 +60,60 @@ def verify(out: str, config_dir: str | None = None) -> bool:
     return sound
 
 
+def _verdict(search: Row) -> str:
+    counts = f"{count_text(search['expected'])} plans"
+    if search["nan_plans"] is not None:
+        counts += f", {count_text(search['nan_plans'])} known to score NaN"
+    return f"verified: {counts}" + ("" if search["warrant"] == PROVED else f", but {search['warrant']}")
+
+
 def _faults(composer: Composer, store: Store, cell: Row, search: Row, rows: list[Row]) -> list[str]:
     part = Part.from_config(
         "problem", cell["problem"], stored_node(composer, store, cell, "problem")
     )
-    if any(row[field] is None for row in rows for field in Shard._fields):
-        return ["a shard has an empty value"]
+    solver = json.loads(cell["config"])["solver"]
     try:
-        problem = searchable(part.build(), json.loads(cell["config"])["solver"]["horizon"])
-        merged = search_row(problem, rows)
+        options = {key: solver[key] for key in ("horizon", "prune", "top") if key in solver}
+        problem = searchable(part.build(), **options)
+        result = certified(problem.space, rows)
+        merged = search_row(problem, result, rows) | {"problem": cell["problem"]}
+        shards = list(map(as_shard, rows))
+        best = best_of((s.ranking for s in shards if s.start < s.stop), problem.space.kept)
+        faults = [fault for shard in shards for fault in _rescore(problem, shard, set(best))]
     except (InputError, IncompleteEnumerationError) as error:
         return [str(error)]
-    faults = [fault for row in rows for fault in _rescore(problem, as_shard(row))]
-    merged["problem"] = cell["problem"]
     del merged["seconds"]
-    return faults + [
+    faults += [
         f"{column} is stored as {search[column]}, but the shards give {value}"
         for column, value in merged.items()
         if not _agree(search[column], value, exactly=column not in _RECOMPUTED)
     ]
-
-
-def _rescore(problem: Searchable, shard: Shard) -> list[str]:
-    actions, horizon, _ = problem.space
-    faults = []
-    for index, g in (shard.best_index, shard.best_g), (shard.runner_up_index, shard.runner_up_g):
-        if index >= 0:
-            terms = problem.terms(actions.decode(index, horizon))
-            # A score can be a small difference of large terms, whose size bounds its rounding.
-            if not abs(terms.sum() - g) <= TOLERANCE * np.abs(terms).sum():
-                faults.append(
-                    f"[{shard.start}, {shard.stop}) scores plan {index} as {g!r}, "
-                    f"but the plain scorer gives {float(terms.sum())!r}"
-                )
-    if shard.best_index < 0:
-        first = problem.terms(actions.decode(shard.start, horizon)).sum()
-        if np.isfinite(first):
-            faults.append(f"[{shard.start}, {shard.stop}) has no winner, but a plan scores {first}")
+    # Releases before pruning stored no plans.
+    plans = store.read(PLANS, where=pc.field("search_id") == cell["cell_id"]).to_pylist()
+    if "nan_plans" in merged and plans != plan_rows(cell["cell_id"], result):
+        faults.append("its rows of the plans table are not the best plans of its shards")
+    if problem.space.bound is not None:
+        schedule = StoredSchedule(problem.space)
+        schedule.catch_up(rows)
+        for target in dict.fromkeys([None, schedule.target]):
+            faults += bound_faults(problem, best, target)
     return faults
+
+
+def _rescore(problem: Searchable, shard: Shard, best: set[tuple[float, int]]) -> Iterator[str]:
+    """Check the shard's two best plans, and any others that are among the search's `best`."""
+    space, name = problem.space, f"[{shard.start}, {shard.stop})"
+    for g, index in [*shard.ranking[:2], *best.intersection(shard.further)]:
+        terms = problem.terms(space.actions.decode(index, space.horizon))
+        # A score can be a small difference of large terms, whose size bounds its rounding.
+        rounding = TOLERANCE * np.abs(terms).sum() + space.horizon * problem.resolution
+        if not (abs(terms.sum() - g) <= rounding or is_ruined(g)):
+            plain = float(terms.sum())
+            yield f"{name} scores plan {index} as {g!r}, but the plain scorer gives {plain!r}"
+    if shard.best_index < 0 and space.bound is None:
+        first = problem.terms(space.actions.decode(shard.start, space.horizon)).sum()
+        if np.isfinite(first):
+            yield f"{name} has no winner, but a plan scores {first}"
 
 
 def _agree(stored: Any, merged: Any, *, exactly: bool) -> bool:

@@ -3,17 +3,25 @@
 from typing import TYPE_CHECKING
 
 from plansweep.lazy import lazy_attributes
-from plansweep.solvers.efe.agents import OpenLoopAgent, RecedingHorizonAgent, run_trial
+from plansweep.solvers.efe.agents import (
+    Agent,
+    AgentSetup,
+    OpenLoopAgent,
+    RecedingHorizonAgent,
+    run_trial,
+)
 from plansweep.solvers.efe.discrete.plain import BayesFilter
 from plansweep.solvers.efe.gaussian.kalman import KalmanFilter
 from plansweep.solvers.efe.settings import EfeSettings
-from plansweep.solvers.efe.gaussian.plain import PlanTerms, plan_terms
+from plansweep.solvers.efe.terms import PlanTerms, plan_terms
 
 if TYPE_CHECKING:
     from plansweep.solvers.efe.discrete.search import DiscreteSearch
     from plansweep.solvers.efe.gaussian.search import EfeSearch
 
 __all__ = [
+    "Agent",
+    "AgentSetup",
     "BayesFilter",
     "DiscreteSearch",
     "EfeSearch",

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import jax
+import numpy as np
 
 from plansweep.errors import InputError
 from plansweep.problems.actions import MAX_POLICIES
@@ -33,6 +34,7 @@ class PosedSearch:
             second or two to tighten it.
         more_precise: Poses the same search with a slower step function, for when this one's
             scores turn out to be ruined by rounding.
+        doubt_bound: Whether to test the bound before a pruned search relies on it.
     """
 
     space: SearchSpace
@@ -40,6 +42,7 @@ class PosedSearch:
     inputs: Any
     bound: Callable[[float | None], Bound | None] = lambda target: None
     more_precise: Callable[[], "PosedSearch"] | None = None
+    doubt_bound: bool = False
 
     def __post_init__(self) -> None:
         self._expanders: dict[float | None, Expander] = {}
@@ -64,6 +67,8 @@ class PosedSearch:
     def run(self, task: SearchTask) -> TaskReport:
         """Carry out one task of a `Schedule`."""
         whole = self.shard if self.space.policies <= MAX_POLICIES else None
+        if self.doubt_bound and task.start == task.stop and task.target is None:
+            self.test_bound()
         try:
             return run_task(
                 task, self.expander(task.target), self.space, self.enumerator.tiling, whole
@@ -85,6 +90,14 @@ class PosedSearch:
             if not self.more_precise:
                 raise
         return self._fallback.test_bound(known, target)
+
+    def compile(self) -> None:
+        """Compile the program of this search's mode now, so that a later call is not timed with it."""
+        if self.space.bound is None:
+            self.shard(0, 1)
+        else:
+            expander = self.expander()
+            expander.advance(expander.root(), 0, np.zeros(1, np.intp))
 
     def expander(self, target: float | None = None) -> Expander:
         if target not in self._expanders:

@@ -79,9 +79,8 @@ class Search:
         enumerator, objective, bound = self._by_shape[structure, shapes]
         fingerprint = digest(objective, [leaf for leaf in leaves if not is_traced(leaf)])
         space = self._options.space(self.actions, fingerprint, *bound)
-        return PosedSearch(
-            space, enumerator, jax.tree.unflatten(structure, leaves), self._lane_bound
-        )
+        state = jax.tree.unflatten(structure, leaves)
+        return PosedSearch(space, enumerator, state, self._lane_bound, doubt_bound=bool(bound))
 
     def _build(self, state: Any) -> tuple[Enumerator, str, tuple[str, ...]]:
         """The enumerator, the objective's digest, and the bound's name and digest."""

@@ -3,41 +3,27 @@
 It shares no arithmetic with the kernel, so it can check the kernel's winners.
 """
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from plansweep.problems.checks import Floats, require_shape
+from plansweep.problems.checks import Floats
 from plansweep.problems.gaussian.problem import EfeProblem
 from plansweep.solvers.efe.gaussian.kalman import predict, sensor_noise
 from plansweep.solvers.efe.gaussian.roots import condition, log_det
 
 
-class PlanTerms(NamedTuple):
-    """Each step's pragmatic cost and epistemic value, (H,). NaN from the first undefined step."""
-
-    pragmatic: Floats
-    epistemic: Floats
-
-    @property
-    def g(self) -> float:
-        """The plan's score."""
-        return float(np.sum(self.pragmatic - self.epistemic))
-
-
 @np.errstate(all="ignore")
-def plan_terms(problem: EfeProblem, plan: Floats) -> PlanTerms:
-    """Roll the belief out along `plan`, (H, p). Its actions need not be in the action set."""
+def gaussian_terms(problem: EfeProblem, plan: Floats) -> tuple[Floats, Floats]:
+    """Each step's pragmatic cost and epistemic value, (H,). NaN from the first undefined step."""
     model = problem.model.joint()
-    plan = np.asarray(plan, dtype=np.float64)
-    require_shape("plan", plan, *plan.shape[:1], model.control.shape[1])
     target, precision = problem.preference.target, problem.preference.precision
     mean, root = problem.belief.mean, problem.belief.root
-    terms = PlanTerms(np.full(len(plan), np.nan), np.full(len(plan), np.nan))
+    costs, values = np.full((2, len(plan)), np.nan)
     for t, action in enumerate(plan):
         try:
             mean, root = predict(model, mean, root, action)
-            noise_root = np.linalg.cholesky(sensor_noise(model, mean))
+            noise_root: Any = np.linalg.cholesky(sensor_noise(model, mean))
             reading_root, _, contracted = condition(root, model.sensor_matrix, noise_root)
         except np.linalg.LinAlgError:
             break
@@ -48,7 +34,7 @@ def plan_terms(problem: EfeProblem, plan: Floats) -> PlanTerms:
         epistemic = (log_det(before) - log_det(after)) / 2
         if np.isnan(epistemic):
             break
-        terms.pragmatic[t] = (error @ precision @ error + np.trace(precision @ reading_cov)) / 2
-        terms.epistemic[t] = epistemic
+        costs[t] = (error @ precision @ error + np.trace(precision @ reading_cov)) / 2
+        values[t] = epistemic
         root = contracted
-    return terms
+    return costs, values

@@ -82,6 +82,8 @@ class Schedule:
     Attributes:
         ranking: The best plans known.
         shards: Those of all ranges that are settled, for `certify`.
+        open: The ranges that are not, with the lowest floor first.
+        seconds: The nominal time that all tasks so far took.
         target: See `SearchTask`.
     """
 
@@ -91,27 +93,27 @@ class Schedule:
         self.shards: list[Shard] = []
         self.target: float | None = None
         self._needs_a_beam = True
-        self._open = [OpenRange(0, space.policies, -math.inf, 0.0)]
-        self._scale, self._floor, self._seconds = math.inf, -math.inf, 0.0
+        self.open = [OpenRange(0, space.policies, -math.inf, 0.0)]
+        self._scale, self._floor, self.seconds = math.inf, -math.inf, 0.0
 
     def tasks(self) -> list[SearchTask]:
         """The next round, with the most promising ranges first. It is empty when all is settled."""
         if self._needs_a_beam:
             return [SearchTask(0, 0, self.threshold, target=self.target)]
         seconds = min(_FIRST_BUDGET * _BUDGET_GROWTH ** min(self.round, 100), _LAST_BUDGET)
-        room = (_MOST_OPEN_RANGES - len(self._open)) // max(min(len(self._open), _MOST_TASKS), 1)
+        room = (_MOST_OPEN_RANGES - len(self.open)) // max(min(len(self.open), _MOST_TASKS), 1)
         pieces = min(max(1 + room, 1), _MOST_PIECES)
         return [
             SearchTask(start, stop, self.threshold, self._scale, seconds, pieces, self.target)
-            for start, stop, _, _ in self._open[:_MOST_TASKS]
+            for start, stop, _, _ in self.open[:_MOST_TASKS]
         ]
 
     def absorb(self, reports: Iterable[TaskReport]) -> None:
         """Take in reports of the current round, in any order."""
         ordered = sorted(reports, key=lambda report: report.shard.start)
-        by_start = {span.start: span for span in self._open}
+        by_start = {span.start: span for span in self.open}
         for shard, left, seconds, scale, floor in ordered:
-            self._seconds += seconds
+            self.seconds += seconds
             if shard.start == shard.stop:
                 self._scale = max({self._scale, scale} - {math.inf}, default=math.inf)
                 self._floor = max(self._floor, floor)
@@ -122,7 +124,7 @@ class Schedule:
             by_start |= {x.start: x._replace(floor=max(x.floor, known)) for x in left}
         rankings = [self.ranking, *(report.shard.ranking for report in ordered)]
         self.ranking, self.round = best_of(rankings, self.space.kept), self.round + 1
-        self._open = sorted(by_start.values(), key=lambda span: (span.floor, span.start))
+        self.open = sorted(by_start.values(), key=lambda span: (span.floor, span.start))
         self._needs_a_beam = self.target is None and self._seconds_left > _LONG_SEARCH_SECONDS
         if self._needs_a_beam:
             self.target = self.threshold
@@ -139,14 +141,9 @@ class Schedule:
     @property
     def floor(self) -> float:
         """A score that no plan is below, going by the bound."""
-        lowest = [span.floor for span in self._open[:1]] + [g for g, _ in self.ranking[:1]]
+        lowest = [span.floor for span in self.open[:1]] + [g for g, _ in self.ranking[:1]]
         return max(self._floor, min(lowest, default=math.inf))
 
     @property
-    def share_done(self) -> float:
-        """An estimate of the share of the work that is done, from how prefixes have branched."""
-        return self._seconds / (self._seconds + self._seconds_left) if self.shards else 0.0
-
-    @property
     def _seconds_left(self) -> float:
-        return sum(span.seconds for span in self._open)
+        return sum(span.seconds for span in self.open)
