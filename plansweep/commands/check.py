@@ -27,10 +27,14 @@ _ORDERS = ((0, 0), (0, 0), (1, 0))
 
 
 class _Visit(NamedTuple):
-    """The rows of one cell's units in one process, and the parts of its problem that changed."""
+    """The rows of one cell's units in one process, and the parts of its problem that changed.
+
+    The last process also gives what the job itself finds wrong.
+    """
 
     rows: list[Row]
     changed: list[str]
+    own_faults: list[str]
 
 
 def main(options: Namespace) -> bool:
@@ -80,7 +84,9 @@ def _visit(configs: list[Config], firsts: list[Row] | None, order: Sequence[int]
             rows.append(worker.run([(again, [units[position]])])[0].rows[0])
         rows = storable(job.table, rows)
         after = dict(_contents(problem, "model"))
-        visits.append(_Visit(rows, [name for name in before if before[name] != after.get(name)]))
+        changed = [name for name in before if before[name] != after.get(name)]
+        last = order == _ORDERS[-1] and all(row["status"] == OK for row in rows)
+        visits.append(_Visit(rows, changed, job.own_faults() if last else []))
     return visits
 
 
@@ -104,6 +110,7 @@ def _faults(job: SweepJob, first: _Visit, twin: _Visit, after_another: _Visit) -
         if "read-only" in failed["error"]:
             yield "Trials share the model, so its arrays are read-only. Work on a copy."
         return
+    yield from after_another.own_faults
     if first.changed:
         yield f"It changes {listed(first.changed)}, which other trials share. Work on a copy."
     if not job.repeatable:

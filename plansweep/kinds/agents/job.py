@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from plansweep.kinds.searches.searchable import searchable
+from plansweep.kinds.searches.searchable import TRY_PRUNING, searchable
 from plansweep.kinds.trials import TrialsJob
 from plansweep.platform.store import Row
 from plansweep.solvers.records import Recorder
@@ -16,7 +16,7 @@ from plansweep.sweeps.identity.sources import Source
 
 class AgentJob(TrialsJob):
     needs = "a problem such as cue_maze, efe_file, t_maze or aif_file"
-    quicker = "solver.prune=true skips the plans that can be proved to lose."
+    quicker = TRY_PRUNING
 
     def __init__(self, cell: Cell, source: Source, solver: Agent, config: dict[str, Any]) -> None:
         super().__init__(cell, source, solver, config)

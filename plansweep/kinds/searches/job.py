@@ -19,7 +19,7 @@ from plansweep.kinds.searches.rows import (
     shard_row,
     stored_shards,
 )
-from plansweep.kinds.searches.searchable import Searchable, searchable
+from plansweep.kinds.searches.searchable import TRY_PRUNING, Searchable, searchable
 from plansweep.platform.store import Row, Store
 from plansweep.problems.discrete import DiscreteProblem
 from plansweep.problems.gaussian import EfeProblem
@@ -105,7 +105,7 @@ class ExhaustiveJob(SearchJob):
     """A unit is the start of a block of plans. Blocks never depend on the workers."""
 
     noun = "plans"
-    quicker = "solver.prune=true skips the plans that can be proved to lose."
+    quicker = TRY_PRUNING
 
     def __init__(
         self, cell: Cell, source: Source, solver: EfeSettings, config: dict[str, Any]

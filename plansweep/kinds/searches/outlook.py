@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from plansweep.kinds.searches import SEARCHES, SHARDS
-from plansweep.kinds.searches.summary import plan_text
+from plansweep.kinds.searches.summary import policy_text
 from plansweep.platform.store import OK, Row, Store
 from plansweep.solvers.enumeration.certificate import is_ruined
 from plansweep.solvers.enumeration.pruning.rounds import Schedule, SearchTask
@@ -25,7 +25,7 @@ class Standing(NamedTuple):
     def facts(self) -> dict[str, str]:
         g = self.best["best_g"]
         return {
-            "Best so far": f"{plan_text(self.best)}  (index {self.best['best_index']})",
+            "Best so far": f"{policy_text(self.best['best_policy'])}  (index {self.best['best_index']})",
             "Score": f"{g:.15g}, not proved: {gap_text(g, self.floor)}",
         }
 

@@ -22,6 +22,8 @@ from plansweep.solvers.enumeration.tiling import Tiling
 if TYPE_CHECKING:
     from plansweep.solvers.enumeration.posed import PosedSearch
 
+TRY_PRUNING = "To skip the plans that can be proved to lose, add solver.prune=true."
+
 
 class Searchable(ABC):
     """A problem with a search's options. Only `search` and `posed` need load JAX.

@@ -28,6 +28,8 @@ class Kind:
             It then needs no view.
         settings: The top-level keys that change a unit's result, each with the value that null
             stands for.
+        added: Parameters that older releases lacked, by dotted key, each with the value that their
+            cells had in effect. A cell with those values supersedes such an older one.
         metrics: For a kind whose units are trials.
         own_names: Whether `load` calls its solvers' parameters `lr`, and not `solver.lr`.
         on_load: For some tables by name, what `load` does to their pandas form.
@@ -44,6 +46,7 @@ class Kind:
     order: int = 50
     shown_with: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+    added: Mapping[str, Any] = field(default_factory=dict)
     metrics: Metrics = field(default_factory=Metrics)
     own_names: bool = False
     on_load: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)

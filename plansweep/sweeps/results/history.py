@@ -41,7 +41,8 @@ def input_files(cell: Row) -> dict[str, str]:
 
 def _lineage(cell: Row) -> str:
     """Nulls are left out, so that a release which adds a parameter starts no new lineage."""
-    values = {key: value for key, value in parameters(cell["config"]).items() if value is not None}
+    added, given = all_kinds()[cell["kind"]].added, parameters(cell["config"]).items()
+    values = {key: value for key, value in given if value not in (None, added.get(key))}
     return digest(cell["problem"], cell["solver"], canonical(values))[:16]
 
 

@@ -27,6 +27,7 @@ class Cluster:
     """`workers` is None for as many as there is room for.
 
     With a `head_start`, the work begins in this process, and Ray is started only if it is long.
+    If the work is `open_ended`, the pool is not limited to the units known when it starts.
     """
 
     kind: str
@@ -35,6 +36,7 @@ class Cluster:
     gpu: bool = False
     time_limit: float | None = None
     head_start: bool = False
+    open_ended: bool = False
 
     @classmethod
     def from_config(cls, node: object) -> "Cluster":
@@ -88,7 +90,7 @@ class Cluster:
             return 1
         room = self._attached.room() if self.kind == "ray" else usable_cpus()
         # One that has to wait tells an autoscaler that there is work.
-        return max(min(self.workers or room, units, MAX_WORKERS), 1)
+        return max(min(self.workers or room, MAX_WORKERS if self.open_ended else units, MAX_WORKERS), 1)
 
     @contextmanager
     def pool(self, units: int, code: UserCode) -> Iterator[Pool]:

@@ -2,13 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 from plansweep.platform.store import Row, Store, Table
 from plansweep.sweeps.declarations.kind import Kind, all_kinds
 from plansweep.sweeps.declarations.units import Units
 from plansweep.sweeps.identity.cells import Cell
 from plansweep.sweeps.identity.sources import Source
+
+
+class Outlook(Protocol):
+    """How far a job is over all its rounds, where a count of one round's units would mislead."""
+
+    @property
+    def share(self) -> float: ...
+
+    def add(self, rows: Sequence[Row]) -> None: ...
+
+    def describe(self) -> str: ...
 
 
 class SweepJob(ABC):
@@ -22,17 +33,21 @@ class SweepJob(ABC):
         listed: Whether its units count as the cell's in `status`. False for a job that only
             prepares another, in a table of its own.
         repeatable: Whether a unit gives the same row every time.
+        open_ended: Whether later rounds may have any number of units, for which a pool needs room.
     """
 
     # What progress is counted in.
     noun: ClassVar[str]
     # The problems that its solvers take, in words.
     needs: ClassVar[str]
+    # What would make a long job quicker, as a sentence.
+    quicker: ClassVar[str] = ""
 
     units: Sequence[int]
     stage: Hashable = None
     listed = True
     repeatable = True
+    open_ended = False
 
     def __init__(self, cell: Cell, source: Source, solver: Any, config: dict[str, Any]) -> None:
         self.cell, self.source = cell, source
@@ -77,6 +92,19 @@ class SweepJob(ABC):
     @classmethod
     def finish(cls, jobs: Sequence[Self], store: Store, run_id: str) -> list[str]:
         """Store what follows from the jobs' finished units, and return what went wrong."""
+        return []
+
+    @classmethod
+    def when_stopped(cls, jobs: Sequence[Self], store: Store) -> list[str]:
+        """What to say of the jobs' stored units if the run is stopped early."""
+        return []
+
+    def outlook(self) -> Outlook | None:
+        """What the progress display should follow, if not the count of units."""
+        return None
+
+    def own_faults(self) -> list[str]:
+        """What `plansweep check` should find wrong, beyond what it tests of every kind."""
         return []
 
     @property

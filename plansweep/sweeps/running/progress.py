@@ -9,7 +9,7 @@ from rich import progress
 
 from plansweep.platform.store import OK, Row
 from plansweep.platform.work import Work
-from plansweep.sweeps.running.job import SweepJob
+from plansweep.sweeps.running.job import Outlook, SweepJob
 from plansweep.sweeps.terminal import console, duration, say
 
 _WORTH_ANNOUNCING_SECONDS = 120
@@ -34,17 +34,29 @@ def announce(work: Sequence[Work[SweepJob]], workers: int) -> None:
     say(f"{units.capitalize()}: {to_do:,} to do, {stored:,} stored.", err=True)
     seconds = known_seconds(work) / workers
     if seconds > _WORTH_ANNOUNCING_SECONDS:
-        say(
-            f"This will take roughly {duration(seconds)} with {workers} worker(s). Ctrl-C stops "
-            "it, and a shorter horizon or fewer actions make it far quicker.",
-            err=True,
-        )
+        advice = dict.fromkeys(item.job.quicker for item in work if item.to_do)
+        length = f"This will take roughly {duration(seconds)} with {workers} worker(s)."
+        say(" ".join(filter(None, [length, "Ctrl-C stops it.", *advice])), err=True)
+
+
+class LogTimes:
+    """When a run without a terminal is due to write a line. It spans the run's rounds."""
+
+    def __init__(self) -> None:
+        self._began = self._logged = time.monotonic()
+
+    def due(self, now: float) -> bool:
+        shortest, longest = _LOG_SECONDS
+        if now - self._logged <= min(max((now - self._began) * _LOG_SHARE, shortest), longest):
+            return False
+        self._logged = now
+        return True
 
 
 class Progress:
     """A bar with the rate and the time left; or, without a terminal, an occasional line."""
 
-    def __init__(self, work: Sequence[Work[SweepJob]]) -> None:
+    def __init__(self, work: Sequence[Work[SweepJob]], log_times: LogTimes) -> None:
         nouns = {item.job.noun for item in work}
         # Plans and trials do not add up, so a mixed sweep counts its units.
         self._weighted = len(nouns) == 1
@@ -52,7 +64,10 @@ class Progress:
         self._total = sum(_weight_left(item) if self._weighted else item.to_do for item in work)
         self._done = self.failed = 0
         self._first: tuple[float, int] | None = None
-        self._began = self._drawn = self._logged = time.monotonic()
+        self._drawn, self._log_times = time.monotonic(), log_times
+        outlooks = {item.job.id: item.job.outlook() for item in work if item.to_do}
+        self._outlooks = {name: outlook for name, outlook in outlooks.items() if outlook}
+        self._by_outlook = len(self._outlooks) == len(outlooks) == 1
         screen = console(err=True)
         self._bar = progress.Progress(
             progress.BarColumn(bar_width=24),
@@ -83,6 +98,8 @@ class Progress:
     def advance(self, job: SweepJob, rows: list[Row]) -> None:
         units = (row[job.table.key[1]] for row in rows)
         self._done += sum(map(job.weight, units)) if self._weighted else len(rows)
+        if job.id in self._outlooks:
+            self._outlooks[job.id].add(rows)
         self.failed += sum(row["status"] != OK for row in rows)
         # The rate is counted from the first result, which leaves out starting and compiling.
         self._first = self._first or (time.monotonic(), self._done)
@@ -93,18 +110,23 @@ class Progress:
         if self._line or not self._bar.disable:
             if now - self._drawn > _DRAW_SECONDS:
                 self._drawn, text = now, self._describe(now, workers)
-                self._bar.update(self._task, completed=self._done, description=text)
+                done = self._slowest().share * self._total if self._by_outlook else self._done
+                self._bar.update(self._task, completed=done, description=text)
                 if self._line:
                     self._line.update({"text/plain": text}, raw=True)
-            return
-        shortest, longest = _LOG_SECONDS
-        if now - self._logged > min(max((now - self._began) * _LOG_SHARE, shortest), longest):
-            self._logged = now
+        elif self._log_times.due(now):
             say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {self._describe(now, workers)}", err=True)
+
+    def _slowest(self) -> Outlook:
+        return min(self._outlooks.values(), key=lambda outlook: outlook.share)
 
     def _describe(self, now: float, workers: int) -> str:
         parts = [f"{self._done / self._total:.0%} of {self._total:,} {self._noun}"]
-        if self._first and now - self._first[0] > 0.2 and self._done > self._first[1]:
+        if self._by_outlook:
+            parts = [self._slowest().describe()]
+        elif self._outlooks:
+            parts[0] += f" in this round (the slowest: {self._slowest().describe()})"
+        elif self._first and now - self._first[0] > 0.2 and self._done > self._first[1]:
             rate = (self._done - self._first[1]) / (now - self._first[0])
             parts.append(f"{rate / 1e6:,.1f} M/s" if rate > 1e5 else f"{rate:,.1f}/s")
             parts.append(f"{duration((self._total - self._done) / rate)} left")

@@ -3,6 +3,7 @@ the store."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from plansweep.sweeps.results.history import History
 from plansweep.sweeps.running.cluster import Cluster
 from plansweep.sweeps.running.job import SweepJob
 from plansweep.sweeps.running.plan import Plan
-from plansweep.sweeps.running.progress import Progress, announce, known_seconds
+from plansweep.sweeps.running.progress import LogTimes, Progress, announce, known_seconds
 from plansweep.sweeps.running.repeats import check_repeats
 from plansweep.sweeps.running.worker_code import UserCode
 from plansweep.sweeps.terminal import say
@@ -58,6 +59,9 @@ def started(plan: Plan, command: str) -> Iterator["Run"]:
         except KeyboardInterrupt:
             # Before leaving the cluster, which is slow if that is being stopped too.
             say(f"Stopped. {resume}", err=True)
+            for job_class, jobs in _by_kind(plan.jobs):
+                for line in job_class.when_stopped(jobs, run.store):
+                    say(line, err=True)
             raise
         except (ClusterError, StoreError) as error:
             raise type(error)(f"{error} {resume}") from None
@@ -79,7 +83,7 @@ class Run:
         self._cluster, self._units = self._cluster_for(self._planned)
         self._pool: Pool | None = None
         self._cells: dict[str, Row] = {}
-        self._failed = 0
+        self._failed, self._log_times = 0, LogTimes()
         self._faults: list[str] = []
         self._row = run_row(command, self._cluster.kind, self._cluster.size(self._units))
         self.store.commit(RUNS, [self._row])
@@ -92,9 +96,8 @@ class Run:
         """Run all rounds of these jobs, and store what follows from their units."""
         for turn in zip_longest(*(job.rounds(self.store) for job in jobs), fillvalue=()):
             self._round(list(dict.fromkeys(job for own in turn for job in own)))
-        for kind in all_kinds().values():
-            if own := [job for job in jobs if job.cell.kind == kind.name]:
-                self._faults += kind.job.finish(own, self.store, self._row["run_id"])
+        for job_class, own in _by_kind(jobs):
+            self._faults += job_class.finish(own, self.store, self._row["run_id"])
 
     def outcome(self) -> Outcome:
         return Outcome(self.store, list(self._cells.values()), self._failed, self._faults)
@@ -110,12 +113,15 @@ class Run:
             first = self._cells.setdefault(cell["cell_id"], cell)
             first["units"] |= cell["units"]
         if any(item.to_do for item in work):
-            self._failed += dispatch(work, self._pool_for(work), self.store, self._row["run_id"])
+            pool, run_id = self._pool_for(work), self._row["run_id"]
+            self._failed += dispatch(work, pool, self.store, run_id, self._log_times)
 
     def _cluster_for(self, work: Sequence[Work[SweepJob]]) -> tuple[Cluster, int]:
         units = max(sum(item.to_do for item in work), self._plan.units_later)
         may_crash = self._code.present or _failed_before(work, self.store)
-        return self._plan.cluster.for_work(units, known_seconds(work), may_crash=may_crash), units
+        open_ended = any(job.open_ended for job in self._plan.jobs)
+        cluster = replace(self._plan.cluster, open_ended=open_ended)
+        return cluster.for_work(units, known_seconds(work), may_crash=may_crash), units
 
     def _pool_for(self, work: Sequence[Work[SweepJob]]) -> Pool:
         """A run that has had too little work for a real pool may have enough in a later round."""
@@ -127,9 +133,15 @@ class Run:
         return self._pool
 
 
-def dispatch(work: Sequence[Work[SweepJob]], pool: Pool, store: Store, run_id: str) -> int:
+def _by_kind(jobs: Sequence[SweepJob]) -> Iterator[tuple[Any, list[SweepJob]]]:
+    for kind in all_kinds().values():
+        if own := [job for job in jobs if job.cell.kind == kind.name]:
+            yield kind.job, own
+
+
+def dispatch(work: Sequence[Work[SweepJob]], pool: Pool, store: Store, run_id: str, log_times: LogTimes) -> int:
     """Run and store the pending units, and return how many failed."""
-    with Progress(work) as progress, Writer(store) as writer:
+    with Progress(work, log_times) as progress, Writer(store) as writer:
 
         def record(job: Any, rows: list[Row]) -> None:
             for row in rows:
