@@ -93,6 +93,7 @@ def test_fingerprints_tell_states_and_steps_apart():
 
     assert fingerprint(2.0, 1.0) == fingerprint(2.0, 1.0)
     assert len({fingerprint(2.0, 1.0), fingerprint(3.0, 1.0), fingerprint(2.0, 5.0)}) == 3
+    assert fingerprint(np.array(2.0), 1.0) != fingerprint(np.array(3.0), 1.0)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 import plansweep
 from plansweep.kinds.searches import SHARDS
 from plansweep.platform.store import Store
-from plansweep.solvers.efe import EfeSearch
+from plansweep.solvers.enumeration.posed import PosedSearch
 from plansweep.sweeps.config.composing import Composer, config_loader
 from plansweep.sweeps.running.plan import make_plan
 
@@ -38,6 +38,7 @@ def test_the_summary_and_the_tables(cli):
     for table in ("searches", "shards"):
         plain = pd.read_parquet(f"results/{table}")
         assert list(plain) == duckdb.sql(f"from 'results/{table}/*.parquet'").columns
+        plain = plain.drop(columns=plain.filter(like="_digits"))
         pd.testing.assert_frame_equal(plain, results[table][list(plain)])
     assert cli("verify", "results")[0] == 0
 
@@ -89,15 +90,15 @@ def test_edited_code_is_recomputed(cli, monkeypatch):
 
 
 def test_failed_shards_are_rows_and_are_tried_again(cli, monkeypatch):
-    shard = EfeSearch.shard
+    shard = PosedSearch.shard
 
-    def flaky(self, belief, preference, start, stop):
+    def flaky(self, start, stop):
         if start == 200:
             raise MemoryError("[bold]no room")
-        return shard(self, belief, preference, start, stop)
+        return shard(self, start, stop)
 
     with monkeypatch.context() as patched:
-        patched.setattr(EfeSearch, "shard", flaky)
+        patched.setattr(PosedSearch, "shard", flaky)
         status, printed = cli("run", *SMALL)
     assert status == 1
     assert "MemoryError: [bold]no room" in printed
@@ -120,6 +121,7 @@ def demote_the_winner(rows):
     """Every number left in the shard is true of some plan."""
     row = rows[0]
     row.update(best_index=row["runner_up_index"], best_g=row["runner_up_g"])
+    row.update(best_index_digits=row["runner_up_index_digits"], runner_up_index_digits="-1")
     row.update(runner_up_index=-1, runner_up_g=float("nan"))
 
 
@@ -127,7 +129,10 @@ def demote_the_winner(rows):
     ("table", "edit", "message"),
     [
         ("shards", change(3, best_g=1.0), "the plain scorer gives"),
-        ("shards", change(3, best_index=301), "the plain scorer gives"),
+        ("shards", change(3, best_index=301, best_index_digits="301"), "the plain scorer gives"),
+        ("shards", change(3, best_index=301), "its digits"),
+        ("shards", change(3, nan_plans=1, nan_plans_digits="1"), "nan_plans is stored as 0"),
+        ("plans", change(0, g=0.0), "the plans table"),
         ("shards", change(3, visited=99), "[300, 400) holds 100 policies, but visited 99"),
         ("shards", change(3, visited=None), "empty value"),
         ("shards", change(3, fingerprint="0"), "another problem"),
@@ -189,6 +194,7 @@ def test_a_search_of_years_says_so(cli):
     status, printed = cli("run", "problem.n_actions=17", "solver.horizon=15", "--dry-run")
     assert status == 0
     assert "years" in printed
+    assert "solver.prune=true" in printed
     assert not Path("results").exists()
 
 
@@ -197,7 +203,7 @@ def test_a_search_of_years_says_so(cli):
     [
         ("problem.nactions=3", "no key problem.nactions. Did you mean n_actions?"),
         ("probelm=cue_maze", "Did you mean problem?"),
-        ("problem=cue", "The choices are cue_maze"),
+        ("problem=cue", "The choices are aif_file, cue_maze"),
         ("+problem.size=3", "unexpected keyword argument 'size'"),
         ("problem.n_actions=1", "problem.n_actions must be a whole number from 2"),
         ("problem.n_actions=many", "problem.n_actions must be a whole number"),

@@ -6,10 +6,10 @@ from typing import Any
 from plansweep.kinds.searches.searchable import TRY_PRUNING, searchable
 from plansweep.kinds.trials import TrialsJob
 from plansweep.platform.store import Row
-from plansweep.solvers.records import Recorder
 from plansweep.problems.discrete import DiscreteProblem
 from plansweep.problems.gaussian import EfeProblem
 from plansweep.solvers.efe.agents import Agent, AgentSetup, OpenLoopAgent, path_row, run_trial
+from plansweep.solvers.records import Recorder
 from plansweep.sweeps.identity.cells import Cell
 from plansweep.sweeps.identity.sources import Source
 
@@ -46,10 +46,14 @@ class AgentJob(TrialsJob):
 
         def run(seed: int) -> Row:
             record = Recorder()
-            selector = self.fresh_solver().selector(AgentSetup(problem, search.search, seed, record))
+            selector = self.fresh_solver().selector(
+                AgentSetup(problem, search.search, seed, record)
+            )
             trial = run_trial(problem, selector, seed=seed, record=record, **self.cell.settings)
             summed = "work", "step_evals", "undecided_plans"
-            return self.row(seed, trial.episodes, summed=summed, record=record, paths=trial.paths) | {
+            return self.row(
+                seed, trial.episodes, summed=summed, record=record, paths=trial.paths
+            ) | {
                 "plan_seconds": trial.plan_seconds,
                 "simulate_seconds": trial.simulate_seconds,
                 "seconds": trial.plan_seconds + trial.simulate_seconds,

@@ -24,8 +24,14 @@ from plansweep.sweeps.results.stats import Interval
 _HORIZON = "solver.horizon"
 _MOST_AGENTS, _MOST_COORDINATES, _MOST_STEPS = 4, 6, 300
 _HEIGHT = 340
-# Gaussian models do not name their coordinates.
-_COORDINATES = {"cue_maze": ("Hidden context", "Position", "Goal")}
+# Models do not name their coordinates or factors.
+_COORDINATES = {
+    "cue_maze": ("Hidden context", "Position", "Goal"),
+    "t_maze": ("Place", "Side of the reward"),
+}
+_GAUSSIAN_KEY = (
+    "The true state is solid. The belief's mean is dashed, within 2 standard deviations."
+)
 
 
 _CURVES = Reduction(
@@ -67,20 +73,38 @@ def paths(examples: Examples, trials: Mapping[Style, Row], episode: int) -> Bloc
         kept, thinning = charts.thinned(len(own), "step", _MOST_STEPS)
         steps[style] = own.take(kept)
     size, names = len(own["state"][0]), _COORDINATES.get(trial["problem"])
+    discrete = own["belief_in_state"][0].is_valid
     seeds = " and ".join(map(str, sorted({trial["seed"] for trial in trials.values()})))
     caption = sentences(
-        f"Seed {seeds}, episode {episode}, after each step. The true state is solid. The belief's",
-        "mean is dashed, within 2 standard deviations.",
+        f"Seed {seeds}, episode {episode}, after each step.",
+        "" if discrete else _GAUSSIAN_KEY,
         thinning,
         f"Only {_MOST_COORDINATES} of {size} coordinates are drawn." * (size > _MOST_COORDINATES),
     )
     for index in range(min(size, _MOST_COORDINATES)):
-        name = names[index] if names else f"Coordinate {index}"
+        name = names[index] if names else f"{'Factor' if discrete else 'Coordinate'} {index}"
+        if discrete:
+            yield from _factor(steps, index, name, caption)
+            continue
         traces = [each for style, rows in steps.items() for each in _path(style, rows, index, size)]
         spec = charts.figure(
             traces, charts.whole_axis("Step", [0, len(own)]), charts.axis(name), _HEIGHT
         )
         yield Figure(f"path_{index}", f"{name}, and the belief about it", spec, caption)
+
+
+def _factor(steps: Mapping[Style, pa.Table], index: int, name: str, caption: str) -> Blocks:
+    """A discrete factor's true state, and the probability that the belief gives that state."""
+    for column, title, label in [
+        ("state", name, "True state"),
+        ("belief_in_state", f"{name}: the belief in its true state", "Probability"),
+    ]:
+        traces = []
+        for style, rows in steps.items():
+            time, values = rows["step"].to_numpy() + 1, pc.list_element(rows[column], index)
+            traces.append(charts.points(style, time, charts.exact(values.to_numpy())))
+        spec = charts.figure(traces, charts.whole_axis("Step", time), charts.axis(label), _HEIGHT)
+        yield Figure(f"{column}_{index}", title, spec, caption)
 
 
 def _path(style: Style, steps: pa.Table, index: int, size: int) -> list[charts.Spec]:

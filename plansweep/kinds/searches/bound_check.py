@@ -11,7 +11,9 @@ _RANDOM_PLANS = 32
 _TOLERANCE = 1e-9
 
 
-def bound_faults(search: Searchable, proved: Ranking = (), target: float | None = None) -> list[str]:
+def bound_faults(
+    search: Searchable, proved: Ranking = (), target: float | None = None
+) -> list[str]:
     """What sampled completions show to be wrong with the bound.
 
     Args:
@@ -24,7 +26,10 @@ def bound_faults(search: Searchable, proved: Ranking = (), target: float | None 
     try:
         found = search.posed.test_bound(proved, target)
         # The plain scorer holds each `BoundedNoise` to its limits in the states that it visits.
-        for index in [*(i for _, i in found), *(draws.randrange(space.policies) for _ in range(_RANDOM_PLANS))]:
+        for index in [
+            *(i for _, i in found),
+            *(draws.randrange(space.policies) for _ in range(_RANDOM_PLANS)),
+        ]:
             search.columns(space.actions.plan(index, space.horizon))
     except InputError as error:
         return [str(error)]

@@ -132,7 +132,9 @@ class ExhaustiveJob(SearchJob):
     def prepare(self) -> Callable[[int], Row]:
         posed = self._search.posed
         posed.compile()
-        return _timed(lambda start: shard_row(self._space, posed.shard(start, start + self.weight(start))))
+        return _timed(
+            lambda start: shard_row(self._space, posed.shard(start, start + self.weight(start)))
+        )
 
 
 class PrunedJob(SearchJob):

@@ -23,9 +23,9 @@ class Standing(NamedTuple):
     floor: float
 
     def facts(self) -> dict[str, str]:
-        g = self.best["best_g"]
+        g, plan = self.best["best_g"], policy_text(self.best["best_policy"])
         return {
-            "Best so far": f"{policy_text(self.best['best_policy'])}  (index {self.best['best_index']})",
+            "Best so far": f"{plan}  (index {self.best['best_index']})",
             "Score": f"{g:.15g}, not proved: {gap_text(g, self.floor)}",
         }
 

@@ -23,7 +23,11 @@ _FIRST_FIELDS = Shard._fields[: Shard._fields.index("fingerprint") + 1]
 def shard_row(space: SearchSpace, shard: Shard) -> Row:
     """A shard's columns. Its range is in `first_plan` and `stop_plan`."""
     row = shard._asdict()
-    row["first_plan"], row["stop_plan"], further = row.pop("start"), row.pop("stop"), row.pop("further")
+    row["first_plan"], row["stop_plan"], further = (
+        row.pop("start"),
+        row.pop("stop"),
+        row.pop("further"),
+    )
     row["further_g"], row["further_index"] = [g for g, _ in further], [str(i) for _, i in further]
     if shard.best_index >= 0:
         row["best_policy"] = space.actions.plan(shard.best_index, space.horizon).tolist()
@@ -84,7 +88,9 @@ def _required(row: Row, names: Collection[str]) -> list:
     return [row[name] for name in names]
 
 
-def stored_shards(store: Store, search_ids: Collection[str], first: int = 0) -> dict[str, list[Row]]:
+def stored_shards(
+    store: Store, search_ids: Collection[str], first: int = 0
+) -> dict[str, list[Row]]:
     """The finished shards of each search, in order, from the one whose `start` is `first`."""
     wanted = pc.field("search_id").isin(list(search_ids)) & (pc.field("status") == OK)
     columns = [name for name in SHARDS.schema.names if name != "best_policy"]
@@ -123,7 +129,11 @@ def _require_answer(number: int, task: SearchTask, report: TaskReport) -> None:
     shard, stops = report.shard, [report.shard.stop, *(span.stop for span in report.left)]
     joined = [span.start for span in report.left] == stops[:-1] and stops == sorted(set(stops))
     threshold = task.threshold if task.start < task.stop else math.inf
-    if not joined or (shard.start, stops[-1], shard.threshold) != (task.start, task.stop, threshold):
+    if not joined or (shard.start, stops[-1], shard.threshold) != (
+        task.start,
+        task.stop,
+        threshold,
+    ):
         raise IncompleteEnumerationError(
             f"Shard {number} does not answer the task that the shards before it set, "
             f"[{task.start}, {task.stop}). Remove the search with `plansweep rm`, and run it again."
@@ -134,7 +144,10 @@ def certified(space: SearchSpace, rows: list[Row]) -> SearchResult:
     """The result that a search's stored shards prove."""
     if space.bound is None:
         shards = list(map(as_shard, rows))
-        if any(shard[:2] != (row["start"], row["stop"]) for shard, row in zip(shards, rows, strict=True)):
+        if any(
+            shard[:2] != (row["start"], row["stop"])
+            for shard, row in zip(shards, rows, strict=True)
+        ):
             raise IncompleteEnumerationError("A shard's start and stop are not its range of plans.")
         return certify(space, shards)
     schedule = StoredSchedule(space)
@@ -162,7 +175,9 @@ def search_row(search: Searchable, result: SearchResult, rows: list[Row]) -> Row
         "warrant": certificate.warrant,
         "action_version": certificate.action_version,
         "fingerprint": certificate.fingerprint,
-        "shards_digest": digest([shard[: len(_FIRST_FIELDS)] for shard in shards] if old else shards),
+        "shards_digest": digest(
+            [shard[: len(_FIRST_FIELDS)] for shard in shards] if old else shards
+        ),
         "expected": certificate.expected,
         "visited": certificate.visited,
         "shards": len(shards),
@@ -170,14 +185,18 @@ def search_row(search: Searchable, result: SearchResult, rows: list[Row]) -> Row
         "nominal_step_evals": float(min(result.nominal_step_evals, sys.float_info.max)),
         "seconds": math.fsum(row["seconds"] or 0.0 for row in rows),
     }
-    counts = {name: getattr(certificate, name) for name in ("bound", "bounded", "merged", "nan_plans")}
+    counts = {
+        name: getattr(certificate, name) for name in ("bound", "bounded", "merged", "nan_plans")
+    }
     return row if old else with_digits(row | counts, BIG_IN_SEARCHES)
 
 
 def plan_rows(search_id: str, result: SearchResult) -> list[Row]:
     return [
         with_digits(
-            {"search_id": search_id, "rank": rank} | plan._asdict() | {"policy": plan.policy.tolist()},
+            {"search_id": search_id, "rank": rank}
+            | plan._asdict()
+            | {"policy": plan.policy.tolist()},
             "policy_index",
         )
         for rank, plan in enumerate(result.plans)

@@ -128,7 +128,7 @@ class _Steps(Searchable):
 
         state, costs = jax.tree.map(jax.numpy.asarray, self._problem.state), []
         for action in jax.numpy.asarray(plan):
-            state, cost = self._problem.step(state, action)
+            state, cost = self.search.step(state, action)
             costs.append(float(cost))
         return np.array(costs)
 

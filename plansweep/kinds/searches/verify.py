@@ -10,14 +10,21 @@ import pyarrow.compute as pc
 from plansweep.errors import IncompleteEnumerationError, InputError
 from plansweep.kinds.searches import PLANS, SEARCHES
 from plansweep.kinds.searches.bound_check import bound_faults
-from plansweep.kinds.searches.summary import count_text
-from plansweep.kinds.searches.rows import StoredSchedule, as_shard, certified, plan_rows, search_row, stored_shards
+from plansweep.kinds.searches.rows import (
+    StoredSchedule,
+    as_shard,
+    certified,
+    plan_rows,
+    search_row,
+    stored_shards,
+)
 from plansweep.kinds.searches.searchable import Searchable, searchable
+from plansweep.kinds.searches.summary import count_text
 from plansweep.platform.store import Row, Store
 from plansweep.solvers.enumeration import Shard
 from plansweep.solvers.enumeration.certificate import PROVED, best_of, is_ruined
-from plansweep.sweeps.declarations.tables import from_digits
 from plansweep.sweeps.config.composing import Composer, config_loader
+from plansweep.sweeps.declarations.tables import from_digits
 from plansweep.sweeps.identity.parts import Part
 from plansweep.sweeps.results.history import History
 from plansweep.sweeps.results.lookup import stored_node
@@ -64,7 +71,9 @@ def _verdict(search: Row) -> str:
     counts = f"{count_text(search['expected'])} plans"
     if search["nan_plans"] is not None:
         counts += f", {count_text(search['nan_plans'])} known to score NaN"
-    return f"verified: {counts}" + ("" if search["warrant"] == PROVED else f", but {search['warrant']}")
+    return f"verified: {counts}" + (
+        "" if search["warrant"] == PROVED else f", but {search['warrant']}"
+    )
 
 
 def _faults(composer: Composer, store: Store, cell: Row, search: Row, rows: list[Row]) -> list[str]:

@@ -1,9 +1,10 @@
-"""Exhaustive searches: their certificates, winners, coverage and speed."""
+"""Searches: their certificates, winners, coverage and speed."""
 
 import math
 import shlex
-from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -22,10 +23,12 @@ from plansweep.dashboards.blocks import (
 )
 from plansweep.dashboards.sections.leaderboards import names
 from plansweep.dashboards.sections.parameters import against, swept
-from plansweep.dashboards.theme import PARTS, plain
+from plansweep.dashboards.theme import PARTS
 from plansweep.dashboards.views import View
 from plansweep.kinds.searches import KIND
-from plansweep.kinds.searches.summary import facts, plan_text
+from plansweep.kinds.searches.coverage import coverage, extent, is_pruned
+from plansweep.kinds.searches.outlook import Standing, standings
+from plansweep.kinds.searches.summary import facts, plan_text, policy_text
 from plansweep.platform.store import OK, Row
 from plansweep.sweeps.results.entries import Entry
 from plansweep.sweeps.results.scores import Scores
@@ -33,11 +36,7 @@ from plansweep.sweeps.results.snapshot import tuples
 from plansweep.sweeps.results.stats import Interval
 
 _HORIZON = "solver.horizon"
-# A worker's shards are merged where there would be more bars than this.
-_MOST_BARS = 2000
-_WORKERS_NAMED = 30
-_SHARDS = """(select *, concat(host, ' #', worker) as name, status = $2 as finished
-              from shards where search_id = $1)"""
+_PLANS_IN_A_TERMINAL = 20
 
 
 def _entries(scores: Scores) -> list[Entry]:
@@ -48,24 +47,37 @@ def _certificate(scores: Scores, entry: Entry) -> Row | None:
     return next(iter(scores.snapshot.rows("searches").get(entry.cells[0].id, ())), None)
 
 
-def _plans(entry: Entry) -> int:
-    """A search's units are the starts of its blocks, in a range that ends with its plans."""
-    return entry.cells[0].units.ranges[-1].stop
+def _size(scores: Scores, entry: Entry) -> int:
+    return row["expected"] if (row := _certificate(scores, entry)) else extent(entry)
 
 
 def _speed(row: Row) -> float:
-    return row["visited"] / row["seconds"] if row["seconds"] else math.nan
+    """Plans a core-second, which says nothing of a pruned search."""
+    return row["visited"] / row["seconds"] if row["seconds"] and not row["bound"] else math.nan
 
 
 def _epistemic(row: Row) -> float:
     return math.fsum(row["epistemic"] or [math.nan])
 
 
+def _bracketed(policy: list[list[float]]) -> str:
+    # A spreadsheet would take a leading minus for a formula.
+    return f"[{policy_text(policy)}]"
+
+
 def _plan(row: Row) -> str | None:
     if row["best_index"] < 0:
         return plan_text(row)
-    # In brackets, since a spreadsheet would take a leading minus for a formula.
-    return f"[{plan_text(row)}]" if row["best_policy"] else None
+    return _bracketed(row["best_policy"]) if row["best_policy"] else None
+
+
+def _count(count: int | None) -> int | str | None:
+    return count if count is None or count < 2**63 else f"{Decimal(count):.3e}"
+
+
+def _standings(scores: Scores, entries: Sequence[Entry]) -> dict[str, Standing]:
+    unfinished = [entry.cells[0].id for entry in entries if not _certificate(scores, entry)]
+    return standings(scores.snapshot.store, unfinished) if unfinished else {}
 
 
 class SearchView(View):
@@ -78,6 +90,12 @@ class SearchView(View):
             yield Facts({"Search": search} | facts(row) | {"Recheck": recheck})
         else:
             yield certificates(scores)
+        if len(entries) == 1:
+            yield from _so_far(scores, entries[0])
+            if len((plans := best_plans(scores, entries)).rows) > 1:
+                yield replace(plans, rows=plans.rows[:_PLANS_IN_A_TERMINAL])
+            if len(plans.rows) > _PLANS_IN_A_TERMINAL:
+                yield Note(f"All {len(plans.rows):,} are in the plans table.")
 
     def section(self, scores: Scores) -> Blocks:
         entries = _entries(scores)
@@ -86,31 +104,62 @@ class SearchView(View):
             yield from _by_horizon(scores, certified)
         if len(entries) > 1:
             yield certificates(scores)
-        begun = sorted((entry for entry in entries if entry.done), key=lambda entry: -_plans(entry))
+        begun = sorted(
+            (entry for entry in entries if entry.done), key=lambda entry: -_size(scores, entry)
+        )
         options = {f"{entry.title}, {entry.name}": entry for entry in begun}
         yield from choose("search", options, partial(_search, scores))
 
     def tables(self, scores: Scores) -> dict[str, Callable[[], TableBlock]]:
-        return {"searches": partial(certificates, scores)}
+        tables = {"searches": partial(certificates, scores)}
+        if any(len(rows) > 1 for rows in scores.snapshot.rows("plans").values()):
+            tables["plans"] = partial(best_plans, scores, _entries(scores))
+        return tables
 
 
 def certificates(scores: Scores) -> TableBlock:
     sql = "select search_id, sum(visited)::bigint from shards where status = $1 group by all"
     visited = dict(tuples(scores.snapshot.query(sql, OK)))
-    rows = []
+    rows, so_far = [], _standings(scores, _entries(scores))
     for entry in _entries(scores):
-        row: dict[str, Any] = {"warrant": "none yet", "visited": visited.get(entry.cells[0].id, 0)}
+        search_id = entry.cells[0].id
+        row: dict[str, Any] = {"warrant": "none yet", "visited": visited.get(search_id, 0)}
+        row["expected"] = None if is_pruned(entry) else extent(entry)
         if found := _certificate(scores, entry):
-            row = found | {"plan": _plan(found)}
-        rows.append(row | names(entry) | {"expected": _plans(entry)})
+            counts = {name: _count(found[name]) for name in ("expected", "nan_plans")}
+            row = found | counts | {"plan": _plan(found)}
+        elif search_id in so_far:
+            best, floor = so_far[search_id]
+            row |= {"best_g": best["best_g"], "plan": _bracketed(best["best_policy"])}
+            row["gap"] = max(best["best_g"] - floor, 0.0)
+        rows.append(row | names(entry))
     columns = [
         *(Column("problem", "Problem"), Column("solver", "Solver"), Column("warrant", "Warrant")),
         *(Column("visited", "Visited", "number"), Column("expected", "Plans", "number")),
-        *(Column("best_g", "Best score", "precise"), Column("margin", "Margin", "number")),
-        Column("plan", "Plan"),
+        *(Column("nan_plans", "NaN", "number"), Column("best_g", "Best score", "precise")),
+        *([Column("gap", "Above the optimum by at most", "number")] if so_far else []),
+        *(Column("margin", "Margin", "number"), Column("plan", "Plan")),
     ]
-    caption = "PROVED: every plan of these actions and this horizon was scored exactly once."
+    caption = (
+        "PROVED: every plan of these actions and this horizon was scored exactly once or, in a "
+        "pruned search, shown to lose. NaN counts the plans that were found to score NaN."
+    )
     return TableBlock("searches", "Certificates", columns, rows, caption)
+
+
+def best_plans(scores: Scores, entries: Sequence[Entry]) -> TableBlock:
+    rows = [
+        names(entry) | row | {"behind": row["g"] - own[0]["g"], "plan": _bracketed(row["policy"])}
+        for entry in entries
+        for own in [scores.snapshot.rows("plans").get(entry.cells[0].id, [])]
+        for row in own
+    ]
+    columns = [
+        *([Column("problem", "Problem"), Column("solver", "Solver")] if len(entries) > 1 else []),
+        *(Column("rank", "Rank", "number"), Column("g", "Score", "precise")),
+        *(Column("behind", "Behind the winner", "number"), Column("plan", "Plan")),
+    ]
+    return TableBlock("plans", "The best plans", columns, rows)
 
 
 def _by_horizon(scores: Scores, entries: Sequence[Entry]) -> Blocks:
@@ -123,6 +172,7 @@ def _by_horizon(scores: Scores, entries: Sequence[Entry]) -> Blocks:
         ("margin", "Margin", lambda row: row["margin"], "The runner-up's score less the winner's."),
         ("epistemic", "Winner's epistemic value", _epistemic, "Summed over its steps."),
         ("throughput", "Plans per core-second", _speed, "Compiling is not counted."),
+        ("steps", "Step evaluations", lambda row: row["step_evals"], "Those really made."),
     ]
     for name, title, of, meaning in figures:
         spec, caveats = against(scores, entries, _HORIZON, partial(value, of), title)
@@ -134,20 +184,26 @@ def _search(scores: Scores, entry: Entry) -> Blocks:
     if (row := _certificate(scores, entry)) is None:
         yield Note(
             f"This search has no certificate, and so no winner: {entry.done:,} of its "
-            f"{entry.expected:,} shards are stored. Run its command again to finish it.",
+            f"{entry.expected:,} known shards are stored. Run its command again to finish it.",
             "warning",
         )
+        yield from _so_far(scores, entry)
     else:
         yield _facts(entry, row)
+        if len((plans := best_plans(scores, [entry])).rows) > 1:
+            yield plans
         yield from _winner(row)
-    workers = _workers(scores, entry)
-    yield _coverage(scores, entry, len(workers.rows))
-    yield workers
+    yield from coverage(scores, entry)
 
 
 def _facts(entry: Entry, row: Row) -> Facts:
     search = {"Search": f"{entry.title}, {entry.name} ({row['search_id']})"}
-    return Facts(search | facts(row) | {"Throughput": f"{_speed(row):,.0f} plans per core-second"})
+    speed = {} if row["bound"] else {"Throughput": f"{_speed(row):,.0f} plans per core-second"}
+    return Facts(search | facts(row) | speed)
+
+
+def _so_far(scores: Scores, entry: Entry) -> Blocks:
+    return (Facts(standing.facts()) for standing in _standings(scores, [entry]).values())
 
 
 def _winner(row: Row) -> Blocks:
@@ -177,48 +233,6 @@ def _terms(row: Row, steps: np.ndarray) -> charts.Spec:
     upper = charts.axis("Pragmatic cost", domain=[0.55, 1])
     x = charts.whole_axis("Step", steps)
     return charts.figure(traces, x, lower, 320, yaxis2=upper, showlegend=False)
-
-
-def _workers(scores: Scores, entry: Entry) -> TableBlock:
-    sql = f"""select name, count(*) as shards, sum(visited)::bigint as plans,
-                     sum(seconds) as seconds, sum(visited) / nullif(sum(seconds), 0) as speed
-              from {_SHARDS} where finished group by all order by min(start)"""
-    columns = [
-        *(Column("name", "Worker"), Column("shards", "Shards", "number")),
-        *(Column("plans", "Plans", "number"), Column("seconds", "Seconds", "number")),
-        Column("speed", "Plans per second", "number"),
-    ]
-    rows = scores.snapshot.query(sql, entry.cells[0].id, OK).to_pylist()
-    return TableBlock("workers", "Throughput by worker", columns, rows)
-
-
-def _coverage(scores: Scores, entry: Entry, workers: int) -> Figure:
-    plans, merged = _plans(entry), entry.done + entry.failed > _MOST_BARS
-    width = math.ceil(plans / max(_MOST_BARS // workers, 1)) if merged else 1
-    sql = f"""select finished, name, min(start) as first, sum(stop - start)::double
-              from {_SHARDS} group by finished, name, start // $3 order by first"""
-    found = defaultdict(list)
-    for finished, *bar in tuples(scores.snapshot.query(sql, entry.cells[0].id, OK, width)):
-        found[finished].append(bar)
-    traces = []
-    for finished, bars in found.items():
-        who, starts, sizes = zip(*bars, strict=True)
-        name, colour = ("Scored", PARTS[0]) if finished else ("Failed", PARTS[1])
-        edge = {"color": "white", "width": 0.6 if len(bars) <= 200 else 0}
-        traces.append(
-            {"type": "bar", "orientation": "h", "name": name, "y": list(map(plain, who))}
-            | {"base": np.array(starts, float), "x": np.array(sizes)}
-            | {"marker": {"color": colour, "line": edge}, "hovertemplate": "%{base:,d} to %{x:,d}"}
-        )
-    x = charts.axis("Index of plan", range=[0, plans])
-    y = {"type": "category", "autorange": "reversed", "showticklabels": workers <= _WORKERS_NAMED}
-    height = 110 + 26 * min(workers + bool(entry.failed), _WORKERS_NAMED)
-    spec = charts.figure(traces, x, y, height, barmode="overlay") | {"wide": True}
-    caption = sentences(
-        "A worker's nearby shards are merged." if merged else "A bar is a shard.",
-        "A range that no worker covers is still to do." if entry.done < entry.expected else "",
-    )
-    return Figure("coverage", "Coverage by shard and worker", spec, caption)
 
 
 VIEW = SearchView

@@ -101,7 +101,9 @@ def run_trial(
     paths["episode"], paths["step"] = np.indices(paths.shape)
     rows, began, planning = np.empty(episodes, _EPISODE_ROW), time.perf_counter(), 0.0
     for episode, word in enumerate(words(integer("seed", seed, most=MAX_SEED), episodes)):
-        planning += _play(episode_class(problem)(problem, word, max_steps), selector, paths[episode])
+        planning += _play(
+            episode_class(problem)(problem, word, max_steps), selector, paths[episode]
+        )
         rows["undecided_plans"][episode] = selector.undecided_plans
         if record is not None:
             record.end_episode()

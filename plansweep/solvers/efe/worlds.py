@@ -47,7 +47,13 @@ class GaussianEpisode:
         self._belief = belief = self._filter.update(self._belief, action, reading)
         error = model.sensor_matrix @ state - self._preference.target
         cost = error @ self._preference.precision @ error / 2
-        return {"cost": cost, "state": state, "reading": reading, "mean": belief.mean, "cov": belief.cov}
+        return {
+            "cost": cost,
+            "state": state,
+            "reading": reading,
+            "mean": belief.mean,
+            "cov": belief.cov,
+        }
 
 
 class DiscreteEpisode:

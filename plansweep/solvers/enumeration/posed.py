@@ -92,7 +92,7 @@ class PosedSearch:
         return self._fallback.test_bound(known, target)
 
     def compile(self) -> None:
-        """Compile the program of this search's mode now, so that a later call is not timed with it."""
+        """Compile this mode's program now, so that no later call's time includes that."""
         if self.space.bound is None:
             self.shard(0, 1)
         else:

@@ -101,7 +101,10 @@ class Search:
 
 
 def as_pytree(function: Callable[..., Any]) -> Partial:
-    return function if isinstance(function, Partial) else Partial(function)
+    """The function, with what is bound to it as leaves: JAX's arrays, which tracers can index."""
+    bound = function if isinstance(function, Partial) else Partial(function)
+    with jax.ensure_compile_time_eval():
+        return jax.tree.map(lambda x: jnp.asarray(x) if isinstance(x, np.ndarray) else x, bound)
 
 
 def lanewise(function: Callable[..., Any]) -> Callable[..., Any]:

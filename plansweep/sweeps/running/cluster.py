@@ -90,7 +90,9 @@ class Cluster:
             return 1
         room = self._attached.room() if self.kind == "ray" else usable_cpus()
         # One that has to wait tells an autoscaler that there is work.
-        return max(min(self.workers or room, MAX_WORKERS if self.open_ended else units, MAX_WORKERS), 1)
+        return max(
+            min(self.workers or room, MAX_WORKERS if self.open_ended else units, MAX_WORKERS), 1
+        )
 
     @contextmanager
     def pool(self, units: int, code: UserCode) -> Iterator[Pool]:

@@ -139,7 +139,9 @@ def _by_kind(jobs: Sequence[SweepJob]) -> Iterator[tuple[Any, list[SweepJob]]]:
             yield kind.job, own
 
 
-def dispatch(work: Sequence[Work[SweepJob]], pool: Pool, store: Store, run_id: str, log_times: LogTimes) -> int:
+def dispatch(
+    work: Sequence[Work[SweepJob]], pool: Pool, store: Store, run_id: str, log_times: LogTimes
+) -> int:
     """Run and store the pending units, and return how many failed."""
     with Progress(work, log_times) as progress, Writer(store) as writer:
 

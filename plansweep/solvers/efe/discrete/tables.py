@@ -57,7 +57,8 @@ class FactorTable:
             )
             return materialise(total(reduce(jnp.multiply, picked, shared(self.weights))))
         # A marginal that no action affects is the same in all lanes, so it is averaged out once.
-        weights, varying = self.weights, []
+        weights = self.weights
+        varying: list[Array] = []
         for axis, q in reversed(list(enumerate(marginals, start=1))):
             if q.shape[1:] == (1, 1):
                 weights = jnp.sum(jnp.moveaxis(weights, axis, -1) * q[:, 0, 0], axis=-1)

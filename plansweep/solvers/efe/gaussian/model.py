@@ -25,12 +25,13 @@ class WellTerm:
 
     Attributes:
         ends: `near` and `far`, for the square-root form, in which their difference is too rough.
+            The other form has None.
     """
 
     centre: Numbers
     rate: Numbers
     rise: Numbers
-    ends: Numbers | None
+    ends: Numbers
     dims: tuple[int, ...] = _static()
 
 

@@ -15,9 +15,9 @@ from plansweep.problems.gaussian.problem import Belief, Preference, check_action
 from plansweep.solvers.efe.gaussian import stable as root_form
 from plansweep.solvers.efe.gaussian import step as covariance_form
 from plansweep.solvers.efe.gaussian.bound.ahead import lane_bound
-from plansweep.solvers.efe.lanes import shared
 from plansweep.solvers.efe.gaussian.layout import EfeLayout, pack_query
 from plansweep.solvers.efe.gaussian.model import KernelModel, kernel_model
+from plansweep.solvers.efe.lanes import shared
 from plansweep.solvers.enumeration.certificate import RUINED_COST, SearchResult, SearchSpace, Shard
 from plansweep.solvers.enumeration.enumerator import MAX_KEPT_SCORES, Enumerator
 from plansweep.solvers.enumeration.options import SearchOptions

@@ -7,16 +7,16 @@ is the modified Gram-Schmidt filter of Thornton and Bierman, without their separ
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from plansweep.solvers.efe.gaussian.conditioning import ROOT_FORM_LIMIT
-from plansweep.solvers.efe.lanes import apply, at, shared
 from plansweep.solvers.efe.gaussian.model import KernelModel, SplitNoise
 from plansweep.solvers.efe.gaussian.step import Preview, drowns, function_noise, unpack_query
+from plansweep.solvers.efe.lanes import apply, at, shared
 from plansweep.solvers.enumeration.certificate import RUINED_COST
 from plansweep.solvers.enumeration.logarithm import log_ratio, where_positive
 from plansweep.solvers.enumeration.walk import LaneStep
@@ -78,7 +78,7 @@ def preview(
 def cholesky(matrix: Array) -> tuple[list[Array], Array]:
     """The pivots and the root of a semidefinite matrix, with lanes. NaN if it is indefinite."""
 
-    def eliminate(rest: Array, k: Array) -> tuple[Array, tuple[Array, Array]]:
+    def eliminate(rest: Any, k: Any) -> tuple[Any, Any]:
         pivot, rounding = rest[k, k], 1e-15 * len(matrix) * matrix[k, k]
         scale = jnp.where(pivot > rounding, lax.rsqrt(pivot), 0.0)
         column = rest[k] * jnp.where(pivot >= -1e6 * rounding, scale, np.nan)
@@ -117,7 +117,7 @@ def _condition(
     mean = jnp.zeros_like(rows[:, :1]) if mean is None else mean
     lanes = np.broadcast_shapes(rows.shape[2:], mean.shape[2:])
 
-    def project(carry: tuple[Array, Array], k: Array) -> tuple[tuple[Array, Array], list[Array]]:
+    def project(carry: Any, k: Any) -> tuple[Any, Any]:
         rows, mean = carry
         covariances = jnp.sum(rows * rows[k], axis=1, keepdims=True)
         if related is not None:

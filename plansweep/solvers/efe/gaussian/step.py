@@ -23,6 +23,7 @@ import numpy as np
 from jax import Array
 
 from plansweep.solvers.efe.gaussian.conditioning import COVARIANCE_FORM_LIMIT
+from plansweep.solvers.efe.gaussian.model import FunctionTerm, KernelModel, WellTerm
 from plansweep.solvers.efe.lanes import (
     Factored,
     Matrix,
@@ -37,7 +38,6 @@ from plansweep.solvers.efe.lanes import (
     trace_product,
     transpose,
 )
-from plansweep.solvers.efe.gaussian.model import FunctionTerm, KernelModel, WellTerm
 from plansweep.solvers.enumeration.certificate import RUINED_COST
 from plansweep.solvers.enumeration.compiling import materialise
 from plansweep.solvers.enumeration.logarithm import log_ratio, where_positive

@@ -10,17 +10,17 @@ from jax import Array
 from jax.tree_util import Partial
 
 from plansweep.problems.checks import Floats
-from plansweep.solvers.efe.gaussian.bound.diagram import Diagram
 from plansweep.problems.gaussian.problem import Belief, Preference
 from plansweep.solvers.efe.gaussian import stable as root_form
 from plansweep.solvers.efe.gaussian import step as covariance_form
+from plansweep.solvers.efe.gaussian.bound.diagram import Diagram
 from plansweep.solvers.efe.gaussian.bound.envelope import CovarianceBound, Envelope
 from plansweep.solvers.efe.gaussian.bound.mean_costs import MeanCosts, mean_costs
-from plansweep.solvers.efe.lanes import apply, at, total
 from plansweep.solvers.efe.gaussian.layout import EfeLayout
 from plansweep.solvers.efe.gaussian.limits import has_limits
 from plansweep.solvers.efe.gaussian.model import KernelModel, kernel_model
 from plansweep.solvers.efe.gaussian.step import Preview, unpack_query
+from plansweep.solvers.efe.lanes import apply, at, total
 from plansweep.solvers.enumeration.compiling import materialise
 from plansweep.solvers.enumeration.logarithm import log_ratio
 from plansweep.solvers.enumeration.pruning.expander import Bound

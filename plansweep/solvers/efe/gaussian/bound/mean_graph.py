@@ -1,4 +1,4 @@
-"""Where plans can take the mean: a layered graph whose nodes are boxes, and whose edges are actions.
+"""Where plans can take the mean: a layered graph with boxes as nodes, and actions as edges.
 
 The means of all prefixes that reach a node lie in its box. Boxes that are close are joined, which
 keeps the layers narrow. Node 0 of every layer is all of space, for prefixes too costly to follow.
@@ -104,7 +104,7 @@ def _move(envelope: Envelope, step: int, basis: Floats, boxes: _Boxes, actions: 
 
 
 def _basis(envelope: Envelope) -> Floats:
-    """Orthonormal axes along which boxes stay tight: the couplings', or those that actions reach."""
+    """Orthonormal axes along which boxes stay tight: the couplings', or else the controls'."""
     model = envelope.model
     if len(model.coupling_matrix):
         return np.linalg.eigh(envelope.pull)[1]
