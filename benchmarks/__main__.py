@@ -8,6 +8,8 @@ from benchmarks.harness import headlines_of, table
 
 MODULES = (
     "search",
+    "deep_search",
+    "discrete",
     "sweeps",
     "mdp",
     "racetracks",

@@ -133,8 +133,8 @@ def test_a_descent_stopped_anywhere_has_settled_one_range(seed, start, size, cal
 def test_the_order_of_reports_changes_nothing():
     automaton, shuffle = Automaton.random(3, tightness=-5), np.random.default_rng(0).shuffle
     first, second = (
-        in_small_tasks(automaton, 8, 5, True),
-        in_small_tasks(automaton, 8, 5, True, shuffle),
+        in_small_tasks(automaton, 8, 300, True),
+        in_small_tasks(automaton, 8, 300, True, shuffle),
     )
     assert len(first.shards) > 10
     assert repr(first.shards) == repr(second.shards)

@@ -111,7 +111,7 @@ class SearchView(View):
         yield from choose("search", options, partial(_search, scores))
 
     def tables(self, scores: Scores) -> dict[str, Callable[[], TableBlock]]:
-        tables = {"searches": partial(certificates, scores)}
+        tables: dict[str, Callable[[], TableBlock]] = {"searches": partial(certificates, scores)}
         if any(len(rows) > 1 for rows in scores.snapshot.rows("plans").values()):
             tables["plans"] = partial(best_plans, scores, _entries(scores))
         return tables

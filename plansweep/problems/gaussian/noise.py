@@ -69,10 +69,15 @@ class BoundedNoise:
                 )
 
 
+def cholesky(matrix: Floats) -> Floats:
+    """The triangular root. Raises `LinAlgError` unless the matrix is positive definite."""
+    return np.asarray(np.linalg.cholesky(matrix), np.float64)
+
+
 def covariance_root(matrix: Floats) -> Floats:
     """A square Z with matrix = Z Zᵀ. Raises `LinAlgError` unless it is positive semidefinite."""
     try:
-        return np.linalg.cholesky(matrix)
+        return cholesky(matrix)
     except np.linalg.LinAlgError:
         # At a unit diagonal, small variances are not lost beside large ones.
         deviations = np.sqrt(np.abs(np.diag(matrix)))

@@ -91,7 +91,7 @@ class DiscreteEpisode:
         }
 
     def _given(self, table: Floats, factors: tuple[int, ...]) -> int:
-        return self._draw(table[:, *(self._state[factor] for factor in factors)])
+        return self._draw(table.T[tuple(self._state[factor] for factor in factors[::-1])])
 
     def _draw(self, probabilities: Floats) -> int:
         cumulative = np.cumsum(probabilities)

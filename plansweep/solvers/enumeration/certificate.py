@@ -84,7 +84,7 @@ class Shard(NamedTuple):
     def ranking_of(cls, ranking: Ranking, **fields: Any) -> "Shard":
         """The shard with these best plans, and the other fields as given."""
         (best_g, best), (second_g, second) = (*ranking[:2], _NO_PLAN, _NO_PLAN)[:2]
-        places = {"best_index": best, "runner_up_index": second, "further": ranking[2:]}
+        places: Any = {"best_index": best, "runner_up_index": second, "further": ranking[2:]}
         return cls(best_g=best_g, runner_up_g=second_g, **places, **fields)
 
     @property

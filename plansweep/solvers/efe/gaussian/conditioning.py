@@ -38,14 +38,13 @@ class Conditioning:
             if len(matrix) and not callable(noise):
                 sharpness = _sharpness(noise)
                 exposure = np.maximum(exposure, (sharpness[:, None] * matrix**2).max(axis=0))
-                self._noise_range += float(np.max(sharpness * np.diag(noise_limits(noise)[1])))
+                self._noise_range += np.max(sharpness * _largest_variances(noise))
         self._model, self._horizon, self._exposure = model, horizon, exposure
         self._fixed = self._noise_range
-        added = noise_limits(model.dynamics_noise).ceiling
-        variances = np.zeros(n) if added is None else np.diag(added)
+        variances = np.zeros(n) + _largest_variances(model.dynamics_noise)
         self._weights, power = np.zeros(n), np.eye(n)
         for _ in range(horizon):
-            self._fixed += exposure @ power**2 @ variances
+            self._fixed += float(exposure @ power**2 @ variances)
             power = model.dynamics @ power
             self._weights = np.maximum(self._weights, exposure @ power**2)
 
@@ -62,6 +61,11 @@ class Conditioning:
             if not ratio + self._noise_range <= COVARIANCE_FORM_LIMIT:
                 return False
         return True
+
+
+def _largest_variances(noise: Noise) -> Any:
+    ceiling = noise_limits(noise).ceiling
+    return 0.0 if ceiling is None else np.diag(ceiling)
 
 
 def _sharpness(noise: Noise) -> Any:

@@ -8,7 +8,7 @@ from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, assign, floats, require_shape
 from plansweep.problems.functions import call_in_float64
 from plansweep.problems.gaussian.models import FlatModel, GraphModel, JointModel, block_diagonal
-from plansweep.problems.gaussian.noise import BoundedNoise, Noise, Well, covariance_root
+from plansweep.problems.gaussian.noise import BoundedNoise, Noise, Well, cholesky, covariance_root
 from plansweep.problems.gaussian.problem import Belief
 from plansweep.solvers.efe.gaussian.roots import condition, cut
 
@@ -29,7 +29,7 @@ def predict(model: JointModel, mean: Floats, root: Floats, action: Floats) -> tu
 def _observe(
     mean: Floats, root: Floats, matrix: Floats, noise: Floats, reading: Floats | float
 ) -> tuple[Floats, Floats]:
-    reading_root, scaled_gain, root = condition(root, matrix, np.linalg.cholesky(noise))
+    reading_root, scaled_gain, root = condition(root, matrix, cholesky(noise))
     return mean + scaled_gain @ np.linalg.solve(reading_root, reading - matrix @ mean), root
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from plansweep.problems.checks import Floats
 from plansweep.problems.gaussian.models import JointModel, block_diagonal
-from plansweep.problems.gaussian.noise import BoundedNoise, Noise, Well, covariance_root
+from plansweep.problems.gaussian.noise import BoundedNoise, Noise, Well, cholesky, covariance_root
 from plansweep.solvers.efe.gaussian.roots import condition, cut, side_by_side, triangular
 
 
@@ -92,4 +92,4 @@ def root_step(model: JointModel, root: Floats, noises: NoiseRoots) -> RootStep:
 
 
 def coupling_root(model: JointModel) -> Floats:
-    return np.linalg.cholesky(model.coupling_noise)
+    return cholesky(model.coupling_noise)

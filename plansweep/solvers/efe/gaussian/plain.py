@@ -3,11 +3,10 @@
 It shares no arithmetic with the kernel, so it can check the kernel's winners.
 """
 
-from typing import Any
-
 import numpy as np
 
 from plansweep.problems.checks import Floats
+from plansweep.problems.gaussian.noise import cholesky
 from plansweep.problems.gaussian.problem import EfeProblem
 from plansweep.solvers.efe.gaussian.kalman import predict, sensor_noise
 from plansweep.solvers.efe.gaussian.roots import condition, log_det
@@ -23,7 +22,7 @@ def gaussian_terms(problem: EfeProblem, plan: Floats) -> tuple[Floats, Floats]:
     for t, action in enumerate(plan):
         try:
             mean, root = predict(model, mean, root, action)
-            noise_root: Any = np.linalg.cholesky(sensor_noise(model, mean))
+            noise_root = cholesky(sensor_noise(model, mean))
             reading_root, _, contracted = condition(root, model.sensor_matrix, noise_root)
         except np.linalg.LinAlgError:
             break

@@ -5,6 +5,8 @@ another, so a variance can shrink by a factor of 1e20 in one reading and keep it
 Leading axes are a batch.
 """
 
+from typing import Any
+
 import numpy as np
 
 from plansweep.problems.checks import Floats
@@ -19,7 +21,8 @@ def triangular(root: Floats) -> Floats:
     """
     n = root.shape[-2]
     padded = np.concatenate([np.zeros((*root.shape[:-1], n)), root], axis=-1)
-    return np.linalg.qr(padded.mT, mode="r").mT
+    upper: Any = np.linalg.qr(padded.mT, mode="r")
+    return upper.mT
 
 
 def side_by_side(*roots: Floats) -> Floats:

@@ -73,6 +73,7 @@ class Expander:
         self.n_actions, self.calls = len(actions), 0
         lanes = 2 ** int(math.log2(max(_CALL_NUMBERS / (state_size + len(actions)), 1)))
         self.lanes = min(max(lanes, _LANES[0]), _LANES[1])
+        self._guide: Guide | None
         function, levels, self._guide = bound or (None, (), None)
         self._levels = jax.device_put(list(levels))
         leaves, structure = jax.tree.flatten(jax.device_put((objective, function, actions, inputs)))
