@@ -140,10 +140,14 @@ def _by_kind(jobs: Sequence[SweepJob]) -> Iterator[tuple[Any, list[SweepJob]]]:
 
 
 def dispatch(
-    work: Sequence[Work[SweepJob]], pool: Pool, store: Store, run_id: str, log_times: LogTimes
+    work: Sequence[Work[SweepJob]],
+    pool: Pool,
+    store: Store,
+    run_id: str,
+    log_times: LogTimes | None = None,
 ) -> int:
     """Run and store the pending units, and return how many failed."""
-    with Progress(work, log_times) as progress, Writer(store) as writer:
+    with Progress(work, log_times or LogTimes()) as progress, Writer(store) as writer:
 
         def record(job: Any, rows: list[Row]) -> None:
             for row in rows:
