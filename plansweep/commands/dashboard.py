@@ -2,9 +2,11 @@
 
 from argparse import Namespace
 
-from plansweep.dashboards.live.server import serve
+from plansweep.dashboards.live.server import Request, serve
 
 
 def main(options: Namespace) -> bool:
-    serve(options.out, options.port, options.config_dir, options.filters)
+    shown = options.columns, options.rank, dict(options.name)
+    request = Request(options.out, options.filters, options.pool, options.config_dir, *shown)
+    serve(request, options.port)
     return True

@@ -44,17 +44,18 @@ def _parser() -> argparse.ArgumentParser:
     add_config_dir(replay)
 
     report = on_folder("report", "write OUT/report.html, and its tables as CSV, Markdown and LaTeX")
-    _add_filters(report)
-    pool = "average over a parameter, or over `code` versions, within each seed"
-    report.add_argument("--pool", action="append", default=[], metavar="KEY", help=pool)
-    add_config_dir(report)
+    _add_views(report)
+    report.add_argument("--figures", choices=["pdf"], help="also write OUT/figures/*.pdf")
+    only = "only the figures of these names, such as regret,pareto"
+    report.add_argument("--only", type=_parted, default=[], metavar="NAME,...", help=only)
+    width = "of those figures (3.25, a column of two)"
+    report.add_argument("--width", type=float, default=3.25, metavar="INCHES", help=width)
 
     dashboard = on_folder(
         "dashboard", "follow a folder's results in a browser, on this machine only"
     )
-    _add_filters(dashboard)
+    _add_views(dashboard)
     dashboard.add_argument("--port", type=int, help="by default the first free one from 8501")
-    add_config_dir(dashboard)
 
     export = on_folder("export", "write a POMDP or its policy in another solver's format")
     export.add_argument("file", metavar="FILE", help="a new .pomdp, .mdp, .alpha or .policy file")
@@ -92,6 +93,24 @@ def _add_filters(parser: argparse.ArgumentParser, examples: str = _FILTERS) -> N
     # With nargs="*", argparse would refuse filters that follow an option.
     filters.required = False
     parser.usage = "%(prog)s [OPTION ...] OUT [KEY=VALUE ...]"
+
+
+def _parted(text: str) -> list[str]:
+    return text.split(",")
+
+
+def _add_views(parser: argparse.ArgumentParser) -> None:
+    """What the report and the dashboard both take."""
+    _add_filters(parser)
+    add = parser.add_argument
+    pool = "average over a parameter, or over `code` versions, within each seed"
+    add("--pool", action="append", default=[], metavar="KEY", help=pool)
+    columns = "the metrics that leaderboards list, such as regret,gap,plan_seconds"
+    add("--columns", action="append", default=[], metavar="METRIC,...", help=columns)
+    add("--rank", metavar="METRIC", help="what ranks solvers, such as gap, or work:min")
+    name = "what to call a solver or a problem, as in --name dora DORA; may be repeated"
+    add("--name", action="append", nargs=2, default=[], metavar=("OLD", "NEW"), help=name)
+    add_config_dir(parser)
 
 
 def _add_places(submit: argparse.ArgumentParser) -> None:

@@ -8,6 +8,19 @@ from plansweep.sweeps.terminal import say
 
 
 def main(options: Namespace) -> bool:
-    where = parse_filters(options.filters)
-    say(f"The report is {write_report(options.out, where, options.pool, options.config_dir)}")
+    report = write_report(
+        options.out,
+        parse_filters(options.filters),
+        options.pool,
+        options.config_dir,
+        columns=options.columns,
+        rank=options.rank,
+        names=dict(options.name),
+        figures=options.figures,
+        only=options.only,
+        width=options.width,
+    )
+    say(f"The report is {report}")
+    if options.figures:
+        say("Its figures are beside it in figures/, where figures.tex has their captions.")
     return True

@@ -1,18 +1,24 @@
 """A result folder's tables and figures, for a notebook."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from plansweep.dashboards.blocks import Block, Choice, Figure, TableBlock
-from plansweep.dashboards.contents import sections, summary_tables
+from plansweep.dashboards.blocks import Choice, Figure, TableBlock
+from plansweep.dashboards.contents import sections, summary_tables, walk
 from plansweep.dashboards.exports import records
+from plansweep.dashboards.paper import COLUMN_INCHES, printer
+from plansweep.dashboards.paper.latex import to_latex
 from plansweep.dashboards.sections.leaderboards import listed
 from plansweep.dashboards.theme import TEMPLATE, plain
+from plansweep.dashboards.trail import Trail
 from plansweep.errors import InputError
+from plansweep.sweeps.declarations.metrics import Metric
+from plansweep.sweeps.results.display import Display
 from plansweep.sweeps.results.scores import FINISHED, open_scores
 
 if TYPE_CHECKING:
+    import matplotlib.figure
     import pandas as pd
     import plotly.graph_objects as go
 
@@ -31,6 +37,9 @@ class Analysis:
             `seeds` keeps some seeds, and `"superseded": "any"` brings in cells' older versions.
         pool: Parameters, or `code`, whose values are averaged within each seed.
         config_dir: Where a POMDP of the user's own is configured, to work out its beliefs.
+        columns: The metrics that leaderboards list, such as `["regret", "gap"]`.
+        rank: The metric that ranks them. `:min` or `:max` after it says which end is the best.
+        names: What to call solvers and problems, such as `{"dora": "DORA"}`.
     """
 
     def __init__(
@@ -39,8 +48,12 @@ class Analysis:
         where: Mapping[str, Any] | None = None,
         pool: Collection[str] = (),
         config_dir: str | None = None,
+        *,
+        columns: Iterable[str] = (),
+        rank: str | None = None,
+        names: Mapping[str, str] | None = None,
     ) -> None:
-        self._scores = open_scores(out, where, pool, config_dir)
+        self._scores = open_scores(out, where, pool, config_dir, Display.of(columns, rank, names))
 
     @property
     def scores(self) -> "pd.DataFrame":
@@ -66,25 +79,36 @@ class Analysis:
         """An exported table, or one from the page, unrounded. See `figure` for `picks`."""
         import pandas as pd
 
-        summaries = {} if picks else summary_tables(self._scores)
-        table = (
-            summaries[name]()
-            if name in summaries
-            else self._find(TableBlock, name, picks, summaries)[0]
-        )
-        columns, rows = records(table)
+        columns, rows = records(self._table(name, picks))
         return pd.DataFrame(rows, columns=columns)
+
+    def latex(self, name: str, **picks: object) -> str:
+        """The same table as its .tex file has it."""
+        return to_latex(self._table(name, picks))
 
     def figure(self, name: str, **picks: object) -> "go.Figure":
         """A figure from the page. `picks` answer its menus, which default to their first option.
 
-        Its title and caption, and what each menu was set to, are in `layout.meta`.
+        A metric goes by its label or by its column's name. The figure's title and caption, and
+        what each menu was set to, are in `layout.meta`.
         """
-        found, chosen = self._find(Figure, name, picks)
-        about = {"title": found.title, "caption": found.caption, **chosen}
+        found = self._find(Figure, name, picks)
+        about = {"title": found.title, "caption": found.caption, **found.origin.picks}
         return plotly_figure(found).update_layout(
             meta={key: plain(text) for key, text in about.items()}
         )
+
+    def paper_figure(
+        self, name: str, width: float = COLUMN_INCHES, **picks: object
+    ) -> "matplotlib.figure.Figure":
+        """The same figure as its PDF has it, `width` inches wide, to change and `savefig`."""
+        return printer(width).draw(self._find(Figure, name, picks))
+
+    def _table(self, name: str, picks: Mapping[str, object]) -> TableBlock:
+        summaries = {} if picks else summary_tables(self._scores)
+        if name in summaries:
+            return summaries[name]()
+        return self._find(TableBlock, name, picks, summaries)
 
     def _find(
         self,
@@ -92,33 +116,32 @@ class Analysis:
         name: str,
         picks: Mapping[str, object],
         others: Iterable[str] = (),
-    ) -> tuple[Any, dict[str, str]]:
-        wanted = {menu: str(option) for menu, option in picks.items()}
-        names, refusal = dict.fromkeys(others), ""
-        present = sections(self._scores, single_trials=True)
-        blocks = (block for section in present for block in section.blocks(self._scores))
-        for block, chosen in _walk(blocks, wanted, {}):
-            if isinstance(block, Choice):
-                pick, offers = wanted[block.name], listed(list(block.options))
-                refusal = refusal or f"No {name} has {block.name}={pick}. Try {offers}."
-            elif isinstance(block, kind) and block.name != name:
-                names[block.name] = None
-            elif isinstance(block, kind):
-                if not (unused := wanted.keys() - chosen.keys()):
-                    return block, chosen
-                refusal = f"{name} has no menu {min(unused)}, only: {', '.join(chosen) or 'none'}."
+    ) -> Any:
+        def picked(choice: Choice) -> list[str]:
+            if choice.name not in picks:
+                return [next(iter(choice.options))]
+            pick = str(picks[choice.name])
+            return [text for text, own in choice.options.items() if pick in (text, _key(own))][:1]
+
+        names, refusal, scores = dict.fromkeys(others), "", self._scores
+        for section in sections(scores, single_trials=True):
+            for block, trail in walk(
+                section.blocks(scores), Trail.of(scores, section.kind), picked
+            ):
+                if isinstance(block, Choice) and not picked(block):
+                    offers = listed([_key(own) or text for text, own in block.options.items()])
+                    wrong = f"{block.name}={picks[block.name]}"
+                    refusal = refusal or f"No {name} has {wrong}. Try {offers}."
+                elif isinstance(block, kind) and block.name != name:
+                    names[block.name] = None
+                elif isinstance(block, kind):
+                    if not (unused := picks.keys() - trail.picks.keys()):
+                        return block
+                    menus = ", ".join(trail.picks) or "none"
+                    refusal = f"{name} has no menu {min(unused)}, only: {menus}."
         unknown = f"There is no {'figure' if kind is Figure else 'table'} {name!r} here"
         raise InputError(refusal or f"{unknown}, only: {', '.join(names) or 'none'}.")
 
 
-def _walk(
-    blocks: Iterable[Block], wanted: Mapping[str, str], chosen: dict[str, str]
-) -> Iterator[tuple[Any, dict[str, str]]]:
-    """Blocks with the picks that lead to them. A menu comes as it is if it lacks its pick."""
-    for block in blocks:
-        if isinstance(block, Choice):
-            option = wanted.get(block.name, next(iter(block.options)))
-            if option in block.options:
-                yield from _walk(block.blocks(option), wanted, chosen | {block.name: option})
-                continue
-        yield block, chosen
+def _key(option: object) -> str | None:
+    return option.key if isinstance(option, Metric) else None

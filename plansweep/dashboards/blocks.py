@@ -1,5 +1,6 @@
 """What a page is made of. The report and the dashboard are two ways to show these."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
@@ -34,16 +35,59 @@ class Listing(NamedTuple):
 
 
 class Column(NamedTuple):
-    """`key` names it in rows and in CSV. `style` says how to write its values for a reader."""
+    """`key` names it in rows and in CSV. `style` says how to write its values for a reader.
+
+    A reader is shown no `count` that is zero throughout.
+    """
 
     key: str
     heading: str
-    style: Literal["text", "code", "number", "precise", "mean", "interval", "rate", "p"] = "text"
+    style: Literal[
+        "text", "code", "number", "count", "precise", "mean", "interval", "rate", "p"
+    ] = "text"
+
+
+class Origin(NamedTuple):
+    """What a figure or a table must say of itself once it has left its page.
+
+    Attributes:
+        stem: The name of its file, less the extension.
+        picks: Its problem, and what the other menus that lead to it are set to.
+        filters: Those in force, in words, and `failures` each solver's, likewise.
+    """
+
+    stem: str = ""
+    picks: Mapping[str, str] = {}
+    filters: str = ""
+    failures: str = ""
+
+    def subject(self, title: str) -> str:
+        """The picks that neither a `title` nor a longer pick already names."""
+        parts = [
+            f"{menu} {pick}" if pick[:1].isdigit() and menu != "problem" else pick
+            for menu, pick in self.picks.items()
+        ]
+        texts = [title, *dict.fromkeys(parts)]
+        words = [f" {re.sub('[ ,:]+', ' ', text.lower())} " for text in texts]
+        fresh = (
+            t
+            for t, own in zip(texts[1:], words[1:], strict=True)
+            if sum(own in w for w in words) == 1
+        )
+        return ", ".join(filter(None, fresh))
+
+    def full_caption(self, block: "TableBlock | Figure") -> str:
+        title = ": ".join(filter(None, [block.title, self.subject(block.title)]))
+        return sentences(f"{title}.", block.caption, self.filters, self.failures)
 
 
 @dataclass(frozen=True)
 class TableBlock:
-    """A row may name its solvers under `_solvers`. A `folded` table opens at a click."""
+    """A `folded` table opens at a click.
+
+    A row may name its solvers under `_solvers`, and the keys to set in bold under `_best`. With
+    `_percent`, its intervals are written as rates are.
+    """
 
     name: str
     title: str
@@ -51,6 +95,7 @@ class TableBlock:
     rows: Sequence[Mapping[str, Any]]
     caption: str = ""
     folded: bool = False
+    origin: Origin = field(default_factory=Origin)
 
 
 @dataclass(frozen=True)
@@ -61,6 +106,7 @@ class Figure:
     title: str
     spec: dict[str, Any] = field(repr=False)
     caption: str = ""
+    origin: Origin = field(default_factory=Origin)
 
     def noting(self, text: str) -> "Figure":
         return replace(self, caption=sentences(self.caption, text))

@@ -93,14 +93,14 @@ class Grid:
             traces.append(trace | place | {"showlegend": False})
         return traces
 
-    def _figure(self, traces: list[Spec], extra_height: int = 0, **layout: Any) -> Spec:
+    def _figure(self, traces: list[Spec], **layout: Any) -> Spec:
         half = self._stride / 2
         xs, ys = ([float(a[0] - half), float(a[-1] + half)] for a in (self._xs, self._ys))
         frame = {"showgrid": False, "constrain": "domain", "mirror": True, "tickformat": "d"}
         x = charts.whole_axis("", self._xs) | frame | {"range": xs}
         y = charts.whole_axis("", self._ys) | frame | {"scaleanchor": "x"}
         y["range"] = ys if self._row["map_y_up"] else ys[::-1]
-        height = round(self._cell_pixels * len(self._ys)) + 80 + extra_height
+        height = round(self._cell_pixels * len(self._ys)) + 80
         layout |= {"plot_bgcolor": _WALL, "legend": {"itemsizing": "constant"}}
         return charts.figure(traces, x, y, max(height, 200), **layout)
 
@@ -152,25 +152,39 @@ class Grid:
             traces.append(self._heat(blank, "", _NO_VALUE, showscale=False) | {"hoverinfo": "skip"})
         return self._figure(traces)
 
+    def _likeliest(self, belief: NDArray[Any]) -> NDArray[np.float64]:
+        """The largest probability in each square, since thinning could lose all that there is."""
+        rows = (self._row["map_y"].astype(int) - self._ys[0]) // self._stride
+        columns = (self._row["map_x"].astype(int) - self._xs[0]) // self._stride
+        image = np.full((len(self._ys), len(self._xs)), np.nan)
+        np.fmax.at(image, (rows, columns), belief[self._row["map_state"]])
+        return image
+
     def beliefs(self, beliefs: NDArray[Any], states: Sequence[int]) -> tuple[Spec, str]:
         """A heat map with a slider over the steps, and what it leaves out."""
         every = math.ceil(len(beliefs) * len(self._xs) * len(self._ys) / _SLIDER_CELLS)
         frames = []
         for step in range(0, len(beliefs), every):
-            image = self._image(beliefs[step, self._state]).astype(float).round(4)
+            image = self._likeliest(beliefs[step])
+            top = float(np.nanmax(image))
             cells = self._row["map_state"] == states[step]
             x, y = (self._row[name][cells].tolist() for name in ("map_x", "map_y"))
-            z = np.where(np.isnan(image), np.array(None), image).tolist()
+            rounded = image.round(3 - math.floor(math.log10(top or 1)))
+            z = np.where(np.isnan(image), np.array(None), rounded).tolist()
             change = {"z": [z, None], "x": [self._xs.tolist(), x], "y": [self._ys.tolist(), y]}
+            change["zmax"] = [top, None]
             frames.append({"label": str(step), "method": "restyle", "args": [change, [0, 1]]})
-        first = self._image(beliefs[0, self._state])
-        heat = self._heat(first, "Belief", _BELIEF, rate=True, zmin=0, zmax=1)
+        first = self._likeliest(beliefs[0])
+        scale = {"zmin": 0, "zmax": float(np.nanmax(first))}
+        heat = self._heat(first.astype(np.float32), "Belief", _BELIEF, rate=True, **scale)
         truth = self._ring("True state", states[0], "circle-open", _HAZARD)
         goal = self._ring("Goal", self._row["goal"], "star", _GOAL)
         slider = {"steps": frames, "currentvalue": {"prefix": "Step "}, "pad": {"t": 30}}
         thinned = f"The slider has one step in {every}." if every > 1 else ""
-        spec = self._figure([heat, *truth, *goal], 90, sliders=[slider], showlegend=True)
-        return spec, sentences(thinned, self.caveat)
+        spec = self._figure([heat, *truth, *goal], sliders=[slider], showlegend=True)
+        merged = f"A square shows the likeliest of {self._stride} × {self._stride} cells."
+        scaled = "Each step's colours run up to its likeliest cell."
+        return spec, sentences(scaled, thinned, merged * (self._stride > 1))
 
 
 def has_map(row: Row) -> bool:

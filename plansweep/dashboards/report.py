@@ -1,21 +1,28 @@
 """The report: one HTML file that needs nothing else, and the summary tables beside it."""
 
-import base64
-import json
-import math
 from collections.abc import Collection, Iterable, Mapping
 from os import PathLike
 from typing import Any
-from urllib.parse import quote
 
-import numpy as np
 from markupsafe import Markup
 
-from plansweep.dashboards.blocks import ROWS_SHOWN, Block, Choice, Figure, TableBlock
+from plansweep.dashboards.blocks import ROWS_SHOWN, Block, Choice, TableBlock
 from plansweep.dashboards.contents import sections, summary_tables
-from plansweep.dashboards.exports import FORMATS
-from plansweep.dashboards.markup import asset, block_html, folder_name, macros, scope, templates
-from plansweep.dashboards.theme import TEMPLATE, colours, plot_config
+from plansweep.dashboards.downloads import FORMATS
+from plansweep.dashboards.markup import (
+    asset,
+    block_html,
+    folder_name,
+    macros,
+    script_json,
+    templates,
+)
+from plansweep.dashboards.paper import COLUMN_INCHES, printer
+from plansweep.dashboards.paper.folder import figure_files
+from plansweep.dashboards.theme import TEMPLATE, colours
+from plansweep.dashboards.trail import Trail, in_force, scope
+from plansweep.errors import InputError
+from plansweep.sweeps.results.display import Display
 from plansweep.sweeps.results.scores import Scores, open_scores
 from plansweep.sweeps.results.snapshot import REPORT
 
@@ -35,12 +42,31 @@ def write_report(
     where: Mapping[str, Any] | None = None,
     pool: Collection[str] = (),
     config_dir: str | None = None,
+    *,
+    columns: Iterable[str] = (),
+    rank: str | None = None,
+    names: Mapping[str, str] | None = None,
+    figures: str | None = None,
+    only: Collection[str] = (),
+    width: float = COLUMN_INCHES,
 ) -> str:
     """Write the report and its tables into the folder, and return where the report is.
 
-    The arguments are those of `Analysis`.
+    Args:
+        figures: With "pdf", every figure is also written into `figures/`, `width` inches wide.
+        only: The names of the figures to write there, if not all.
+
+    The other arguments are those of `Analysis`.
     """
-    scores = open_scores(out, where, pool, config_dir)
+    if figures not in (None, "pdf"):
+        raise InputError(f"Figures can be written as pdf, not as {figures}.")
+    if figures is None and (only or width != COLUMN_INCHES):
+        raise InputError("--only and --width are for figures in print. Add --figures pdf.")
+    press = figures and printer(width)
+    scores = open_scores(out, where, pool, config_dir, Display.of(columns, rank, names))
+    printed = (
+        figure_files(scores, press, [only] if isinstance(only, str) else only) if press else {}
+    )
     store, tables = scores.snapshot.store, summary_tables(scores)
     files = {REPORT: _page(scores, list(tables)).encode()}
     for name, build in tables.items():
@@ -48,6 +74,8 @@ def write_report(
         for extension, (_, write) in FORMATS.items():
             files[f"{TABLES}/{name}.{extension}"] = write(table).encode()
     store.publish(files)
+    if figures:
+        store.publish(printed, group="figures")
     return store.storage.locate(REPORT)
 
 
@@ -56,8 +84,8 @@ def _page(scores: Scores, tables: list[str]) -> str:
     parts, room = {section.title: Markup() for section in present}, _BYTES
     # After the overview come the largest sections. They go last, to use what the others leave.
     for index, section in enumerate([present[0], *reversed(present[1:])]):
-        share = room / (len(present) - index)
-        parts[section.title], left = _render(section.blocks(scores), scores, share)
+        share, trail = room / (len(present) - index), Trail.of(scores, section.kind)
+        parts[section.title], left = _render(section.blocks(scores), trail, share)
         room -= share - left
     plotly = None
     if any("<figure" in html for html in parts.values()):
@@ -70,61 +98,42 @@ def _page(scores: Scores, tables: list[str]) -> str:
         banner=macros.banner(folder_name(scores), scores.snapshot.read_at),
         scope=scope(scores),
         sections=parts,
-        solvers={entry.solver: palette[entry.solver] for entry in scores.entries},
+        filters=in_force(scores),
+        solvers={
+            e.solver: (scores.display.named(e.solver), palette[e.solver]) for e in scores.entries
+        },
         tables=[f"{TABLES}/{name}" for name in tables],
-        template=_script_json(TEMPLATE),
+        template=script_json(TEMPLATE),
         plotly=plotly,
         asset=asset,
     )
 
 
-def _render(blocks: Iterable[Block], scores: Scores, room: float) -> tuple[Markup, float]:
+def _render(blocks: Iterable[Block], trail: Trail, room: float) -> tuple[Markup, float]:
     """Blocks as HTML, and the room that is left. Only menus give way when it runs short."""
     listed = list(blocks)
-    parts = [None if isinstance(block, Choice) else _leaf(block, scores) for block in listed]
+    parts = [None if isinstance(block, Choice) else _leaf(block, trail) for block in listed]
     room -= sum(len(part) for part in parts if part)
     for index, block in enumerate(listed):
         if isinstance(block, Choice):
             share = room / parts.count(None)
-            parts[index], left = _menu(block, scores, share)
+            parts[index], left = _menu(block, trail, share)
             room -= share - left
     return Markup("").join(filter(None, parts)), room
 
 
-def _leaf(block: Block, scores: Scores) -> Markup:
-    if isinstance(block, Figure):
-        return macros.figure(block, _script_json(block.spec | {"config": plot_config(block.name)}))
-    downloads = {}
-    if isinstance(block, TableBlock) and len(block.rows) <= ROWS_SHOWN:
-        for extension, (label, write) in FORMATS.items():
-            text = quote(write(block), safe=" ,|{}[]\\$=:()")
-            downloads[label] = f"{block.name}.{extension}", f"data:text/plain;charset=utf-8,{text}"
-    return block_html(block, scores, downloads)
+def _leaf(block: Block, trail: Trail) -> Markup:
+    short = isinstance(block, TableBlock) and len(block.rows) <= ROWS_SHOWN
+    return block_html(trail.placed(block), trail.scores, FORMATS if short else ())
 
 
-def _menu(choice: Choice, scores: Scores, room: float) -> tuple[Markup, float]:
+def _menu(choice: Choice, trail: Trail, room: float) -> tuple[Markup, float]:
     panels: dict[str, Markup] = {}
     least = room / _SHARES
     for index, option in enumerate(choice.options):
         if panels and (room <= 0 or index == _MOST_OPTIONS):
             break
         share = min(max(room / (len(choice.options) - index), least), room)
-        panels[option], left = _render(choice.blocks(option), scores, share)
+        panels[option], left = _render(choice.blocks(option), trail.into(choice, option), share)
         room -= share - left + _SLOW_BYTES * choice.slow
     return macros.menu(choice, panels), room
-
-
-def _script_json(value: Any) -> Markup:
-    """JSON that cannot end the script element around it."""
-    text = json.dumps(value, default=_array, separators=(",", ":"), allow_nan=False)
-    return Markup(text.replace("<", "\\u003c"))
-
-
-def _array(values: np.ndarray) -> Any:
-    """A short array as a list, and a long one in Plotly's binary form."""
-    if values.ndim == 1 and len(values) <= 4:
-        return [value if math.isfinite(value) else None for value in values.tolist()]
-    small = values.dtype.kind in "iu" and np.abs(values).max() < 2**15
-    kind = "i2" if small else "f4" if values.dtype == np.float32 else "f8"
-    data = base64.b64encode(values.astype(f"<{kind}").tobytes()).decode()
-    return {"dtype": kind, "bdata": data, "shape": ",".join(map(str, values.shape))}

@@ -8,15 +8,17 @@ from plansweep.sweeps.results.stats import (
     mean_interval,
     paired,
     pareto_front,
-    profile,
     rate_interval,
 )
+from plansweep.sweeps.results.suites import aggregates, improvement, profile
 
 __all__ = [
     "Interval",
     "Paired",
+    "aggregates",
     "bootstrap",
     "holm",
+    "improvement",
     "mean_interval",
     "paired",
     "pareto_front",

@@ -4,7 +4,7 @@ import html
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from plansweep.sweeps.results.snapshot import Snapshot
@@ -76,17 +76,6 @@ class Style(NamedTuple):
     colour: str
     dash: str = "solid"
     symbol: str = "circle"
-
-
-def plot_config(name: str) -> dict[str, Any]:
-    """Only these buttons, none of which leads to another host."""
-    return {
-        "displaylogo": False,
-        "responsive": True,
-        "showTips": False,
-        "modeBarButtons": [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
-        "toImageButtonOptions": {"format": "svg", "filename": name},
-    }
 
 
 def plain(text: str) -> str:

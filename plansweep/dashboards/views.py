@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from plansweep.dashboards.blocks import Block, Blocks, TableBlock
-from plansweep.dashboards.sections import comparisons, recorded
+from plansweep.dashboards.sections import comparisons, recorded, suites
 from plansweep.dashboards.sections import leaderboards as boards
 from plansweep.dashboards.theme import Style
 from plansweep.platform.store import Row
@@ -65,9 +65,10 @@ class TrialsView(View):
         return boards.each_problem(scores.problems_of(self.kind.name), partial(self._page, scores))
 
     def _page(self, scores: Scores, problem: Problem) -> Blocks:
+        yield from boards.pooling_caveats(scores, [problem])
         yield boards.leaderboard(scores, [problem])
         yield from self.notes(scores, problem)
-        if any(entry.done for entry in problem.entries):
+        if any(len(scores.seeds(entry)) for entry in problem.entries):
             yield from self.figures(scores, problem)
             yield from recorded.figures(scores, problem)
 
@@ -77,6 +78,7 @@ class TrialsView(View):
             name: partial(boards.leaderboard, scores, problems, whole=True),
             f"{name}_estimates": partial(comparisons.estimates, scores, problems),
         }
-        if any(sum(bool(entry.done) for entry in problem.entries) > 1 for problem in problems):
+        if any(sum(bool(e.done or e.failed) for e in p.entries) > 1 for p in problems):
             tables[f"{name}_paired"] = partial(comparisons.differences, scores, problems)
-        return tables
+        across = suites.tables(scores, self.kind.name)
+        return tables | {f"{name}_{part}": build for part, build in across.items()}

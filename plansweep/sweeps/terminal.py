@@ -45,13 +45,13 @@ def show_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]
     screen.print()
 
 
-def tracked(cells: Sequence[Item], doing: str) -> Iterator[Item]:
-    """Go through a sweep's cells, and say how far that is if it takes long."""
+def tracked(cells: Sequence[Item], doing: str, what: str = "cells") -> Iterator[Item]:
+    """Go through a sweep's cells, or the like, and say how far that is if it takes long."""
     due = time.monotonic() + _QUIET_SECONDS
     for done, cell in enumerate(cells):
         if time.monotonic() > due:
             due = time.monotonic() + _LINE_SECONDS
-            say(f"{doing} cells: {done:,} of {len(cells):,}", err=True)
+            say(f"{doing} {what}: {done:,} of {len(cells):,}", err=True)
         yield cell
 
 

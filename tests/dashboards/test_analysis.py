@@ -67,10 +67,11 @@ def test_pairs_use_only_the_seeds_that_both_ran(analysis, results):
         slippery(results.trials, s).set_index("seed")["regret"].loc[2:5] for s in (0.8, "ced")
     )
     expected = scipy.stats.ttest_rel(first, second)
-    assert (row["seeds"], row["improvement"]) == (4, (first < second).mean())
+    assert (row["seeds"], row["wins"]) == (4, (first < second).mean())
     assert (row["difference"], row["p"]) == pytest.approx(
         ((first - second).mean(), expected.pvalue)
     )
+    assert row["improvement"] == scipy.stats.mannwhitneyu(second, first).statistic / 16
     assert pairs["p_holm"].min() == pytest.approx(min(3 * pairs["p"].min(), 1))
 
 

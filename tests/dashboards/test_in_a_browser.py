@@ -3,20 +3,17 @@
 import http.client
 from pathlib import Path
 from urllib.parse import urlsplit
-from xml.etree import ElementTree
 
 import browsing
 import psutil
-import pytest
 from browsing import open_section, pick, wait_for_legend
+from pages import LEARNERS, PLOT, clipped, drawn, open_report, saved_figure
+from pages import browser as browser
+from pages import page as page
 from playwright.sync_api import expect
 from sample_folders import AWKWARD, TAGS, WAREHOUSE, awkward_sweep, sweep
 
-from plansweep.dashboards import write_report
-
-LEARNERS = ["ced", "dora alpha=0.2", "dora alpha=0.8"]
 AWKWARD_LEARNERS = [*AWKWARD[:2], "a_b% tag=plain", f"a_b% tag={TAGS[2]}"]
-PLOT = ".js-plotly-plot"
 # The command, with any look-up or connection beyond loopback stopped before it starts, and noted.
 WATCHED = """
 import sys
@@ -33,45 +30,14 @@ sys.addaudithook(watch)
 sys.exit(main())
 """
 
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if browsing.CHROMIUM is None:
-        pytest.skip("chromium is not on PATH, so the pages were not tested in a browser")
-    with browsing.chromium() as opened:
-        yield opened
-
-
-@pytest.fixture
-def page(browser):
-    """A page that must end with no error or dialog, having asked no other host for anything."""
-    page, faults = browser.new_page(viewport=browsing.LAPTOP), []
-
-    def elsewhere(url):
-        return urlsplit(url).hostname not in (None, "127.0.0.1")
-
-    page.route(elsewhere, lambda route: (faults.append(route.request.url), route.abort()))
-    page.on("websocket", lambda socket: elsewhere(socket.url) and faults.append(socket.url))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    yield page
-    page.close()
-    assert faults == []
-
-
-def open_report(page, out):
-    page.goto(Path(write_report(out)).as_uri())
-    page.wait_for_selector("body:not([aria-busy])")
-
 
 def test_the_report_draws_filters_and_downloads(page, everything):
+    page.set_viewport_size({"width": 800, "height": 768})
     open_report(page, everything)
     figures = page.locator("figure:visible")
     assert figures.count() > 25
     assert figures.filter(has=page.locator(".trace, .hm")).count() == figures.count()
+    assert clipped(page) == []
 
     regret = "figure[data-name=regret]:not([hidden] *)"
     wait_for_legend(page, regret, LEARNERS)
@@ -79,24 +45,44 @@ def test_the_report_draws_filters_and_downloads(page, everything):
     before = line.get_attribute("d")
     page.locator("#learners select").first.select_option("warehouse eps=0.2")
     expect(line).not_to_have_attribute("d", before)
+    expect(page.locator("#comparisons select").first).to_have_value("warehouse eps=0.2")
     page.get_by_role("checkbox", name="ced", exact=True).uncheck()
     wait_for_legend(page, regret, LEARNERS[1:])
     expect(page.locator("#learners table:visible tbody tr:visible")).to_have_count(2)
 
-    with page.expect_download() as figure:
-        page.locator(f"{regret} > button").click()
-    svg = ElementTree.parse(figure.value.path()).getroot()
-    assert (figure.value.suggested_filename, svg.tag[-3:]) == ("regret.svg", "svg")
-    assert "dora alpha=0.8" in svg.itertext()
+    name, text = saved_figure(page, regret)
+    assert name == "regret_warehouse-eps-0.2.svg"
+    assert "Cumulative regret: warehouse eps=0.2." in text
+    improvement = "figure[data-name=improvement]:not(.panel[hidden] *)"
+    assert "Chance that dora alpha=0.8 does better" in saved_figure(page, improvement)[1]
     with page.expect_download() as table:
         page.locator("#learners a:visible", has_text="LaTeX").first.click()
-    assert "\\midrule\ndora alpha=" in Path(table.value.path()).read_text()
+    assert table.value.suggested_filename == "learners_warehouse-eps-0.2.tex"
+    assert Path(table.value.path()).read_text().startswith("% Leaderboard: warehouse eps=0.2.")
 
     belief = page.locator("figure[data-name=belief]:visible")
     image = belief.locator(".hm image")
     before = image.get_attribute("href")
-    belief.locator(".slider-rail-touch-rect").click()
+    belief.get_by_role("slider").press("End")
     expect(image).not_to_have_attribute("href", before)
+
+    page.get_by_role("checkbox", name="dora", exact=True).uncheck()
+    expect(page.locator(improvement)).to_be_hidden()
+
+
+def test_back_shows_the_numbers_of_the_problem_that_the_menu_names(page, everything):
+    open_report(page, everything, where={"problem": "warehouse"})
+    menu, board = page.locator("#learners select").first, page.locator("#learners table:visible")
+    first = board.inner_text()
+    menu.select_option("warehouse eps=0.2")
+    page.get_by_role("link", name="Comparisons").click()
+    second = board.inner_text()
+    page.goto("about:blank")
+    page.go_back()
+    drawn(page)
+    assert (menu.input_value(), board.inner_text()) == ("warehouse eps=0.2", second)
+    assert first != second
+    expect(page.locator("nav").get_by_text("Only problem=warehouse.")).to_be_in_viewport()
 
 
 def test_awkward_names_stay_text_in_the_report(page, awkward):
@@ -134,9 +120,8 @@ def test_the_dashboard_draws_filters_and_opens_a_trial(page, everything):
         page.goto("about:blank")
 
 
-def test_the_dashboard_follows_a_sweep_from_an_empty_folder(page, tmp_path):
+def test_the_dashboard_follows_a_sweep_from_before_its_folder_exists(page, tmp_path):
     out = tmp_path / "results"
-    out.mkdir()
     with browsing.dashboard(out) as (_, address):
         page.goto(address)
         expect(page.get_by_text("holds no results yet")).to_be_visible()
@@ -149,6 +134,9 @@ def test_the_dashboard_follows_a_sweep_from_an_empty_folder(page, tmp_path):
         pick(page, "solver.tag", TAGS[2])
         wait_for_legend(page, PLOT, [AWKWARD_LEARNERS[-1], "ced"])
         expect(page.locator("img")).to_have_count(0)
+        open_section(page, "Trial")
+        pick(page, "Solver", AWKWARD_LEARNERS[-1])
+        expect(page.locator("dd", has_text=f"--config-dir {tmp_path / 'conf'}")).to_be_visible()
         page.goto("about:blank")
 
 

@@ -10,25 +10,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from sample_folders import AWKWARD, TAGS, WAREHOUSE, page_text, sections, sweep
+from sample_folders import AWKWARD, EASTWARD, TAGS, WAREHOUSE, page_text, sections, sweep
 
-from plansweep.dashboards import Analysis, contents, exports, report, write_report
+from plansweep.dashboards import Analysis, contents, downloads, exports, report, write_report
 from plansweep.dashboards.analysis import plotly_figure
 from plansweep.dashboards.blocks import Choice, Column, Figure, TableBlock
+from plansweep.dashboards.paper import latex
 from plansweep.platform.store import Store
 from plansweep.sweeps.results.scores import open_scores
 from plansweep.sweeps.results.stats import Interval
 
 from s3_server import s3_server
 from support import DATA, rewrite
-
-EASTWARD = [
-    "solver=sarsa",
-    "solver._target_=named_learner.Named",
-    "~solver.max_rate",
-    "~solver.rate_scale",
-    "~solver.explore_eps",
-]
 
 
 def figures(blocks):
@@ -199,6 +192,14 @@ def test_a_large_sweep_says_what_it_leaves_out_and_exports_it_all(monkeypatch):
         (["--pool", "problem.eps", "solver"], "solver is not a filter"),
         (["slover=dora"], "No cell has slover. Filter by problem, solver, "),
         (["problem.eps=0.2,0.3"], "No cell has problem.eps=0.3. The folder has 0.05, 0.2."),
+        (["--rank", "regrets"], "There is no metric regrets. Try "),
+        (["--columns", "gap,cost"], "There is no metric cost. Try "),
+        (["--rank", "final_cost"], "final_cost:min or final_cost:max"),
+        (["--name", "dorra", "DORA"], "No solver, problem or swept parameter is called dorra"),
+        (["--name", "maze", "tiger"], "Two problems would be called tiger"),
+        (["--figures", "pdf", "--only", "regrets"], "There is no figure regrets here, only: "),
+        (["--figures", "pdf", "--width", "83"], "from 2 to 20 inches"),
+        (["--width", "5"], "Add --figures pdf"),
         (["--pool", "episodes"], "cannot be pooled over episodes. Choose from problem.eps"),
     ],
 )
@@ -214,7 +215,7 @@ def test_a_folder_that_holds_no_results_is_left_alone(cli, command):
     status, printed = cli(command, "photos")
     assert (status, list(Path("photos").iterdir())) == (2, [Path("photos/2020")])
     assert "not a result folder" in printed
-    assert (cli(command, "misspelt")[0], Path("misspelt").exists()) == (2, False)
+    assert (cli("report", "misspelt")[0], Path("misspelt").exists()) == (2, False)
 
 
 def test_awkward_names_stay_text_in_html_sql_csv_and_latex(cli, awkward):
@@ -222,9 +223,9 @@ def test_awkward_names_stay_text_in_html_sql_csv_and_latex(cli, awkward):
     assert all(text in page_text(awkward) for text in (*AWKWARD, *TAGS))
     rows = list(csv.DictReader(io.StringIO((awkward / "tables/learners.csv").read_text())))
     assert {row["told"] for row in rows} == {"<script>", "'=1+1", "a_b%"}
-    latex = (awkward / "tables/learners.tex").read_text()
-    assert r"\textless{}script\textgreater{} & " in latex
-    assert r"a\_b\% tag=plain & a\_b\% & " in latex
+    written = (awkward / "tables/learners.tex").read_text()
+    assert r"\textless{}script\textgreater{} & " in written
+    assert r"a\_b\% tag=plain & a\_b\% & " in written
     for name in AWKWARD:
         assert set(Analysis(awkward, {"solver": name}).table("learners")["told"]) == {name}
     assert len(Analysis(awkward, {"solver.tag": TAGS[1]}).table("learners")) == 1
@@ -244,7 +245,7 @@ def table_of(text):
 
 @given(TEXTS)
 def test_any_text_survives_csv(text):
-    _, (name, *numbers) = csv.reader(io.StringIO(exports.to_csv(table_of(text))))
+    _, (name, *numbers) = csv.reader(io.StringIO(downloads.to_csv(table_of(text))))
     assert name in (text, f"'{text}")
     assert not name.lstrip().startswith(tuple("=+-@"))
     assert numbers == ["-1234.5", "-1300.0", "-1200.0"]
@@ -255,10 +256,10 @@ def test_any_text_survives_markdown(text):
     parser = MarkdownIt().enable(["table", "strikethrough"])
     cells = [
         token
-        for token in parser.parse(exports.to_markdown(table_of(text)))
+        for token in parser.parse(downloads.to_markdown(table_of(text)))
         if token.type == "inline"
     ]
-    assert [[(part.type, part.content) for part in cell.children] for cell in cells[2:]] == [
+    assert [[(part.type, part.content) for part in cell.children] for cell in cells[2:4]] == [
         [("text", " ".join(text.split()))],
         [("text", "-1,234 [-1,300, -1,200]")],
     ]
@@ -267,11 +268,11 @@ def test_any_text_survives_markdown(text):
 @given(TEXTS)
 def test_no_text_leaves_a_special_character_in_latex(text):
     harmless = r"\\[#$%&_{}]|\\text[a-z]+\{\}|\{[\[*]?\}"
-    assert not set(re.sub(harmless, "", exports.latex_text(text))) & set("\\{}$&#^_%~<>|[*\n")
+    assert not set(re.sub(harmless, "", latex.latex_text(text))) & set("\\{}$&#^_%~<>|[*\n")
 
 
 @pytest.mark.parametrize(
-    ("value", "style", "text", "latex"),
+    ("value", "style", "text", "written"),
     [
         (Interval(2999.4, 2860.0, 3138.8), "mean", "2,999 ± 139", r"$2{,}999 \pm 139$"),
         (Interval(0.5, 0.25, 0.75), "rate", "50.0% [25.0, 75.0]", r"$50.0\%\ [25.0,\ 75.0]$"),
@@ -281,8 +282,8 @@ def test_no_text_leaves_a_special_character_in_latex(text):
         (1e-9, "p", "< 0.0001", "$< 0.0001$"),
     ],
 )
-def test_numbers_as_a_paper_writes_them(value, style, text, latex):
+def test_numbers_as_a_paper_writes_them(value, style, text, written):
     assert exports.shown(value, style) == text
-    assert latex in exports.to_latex(
+    assert written in latex.to_latex(
         TableBlock("t", "T", [Column("x", "X", style)], [{"x": value}])
     )

@@ -84,15 +84,28 @@ def test_paired_is_scipys_paired_t_test(seeds):
     assert found.p == pytest.approx(expected.pvalue)
     assert found.difference[1:] == pytest.approx(expected.confidence_interval())
     wins = scipy.stats.binomtest(int((first < second).sum()), seeds)
-    assert found.improvement == pytest.approx(
-        (wins.statistic, *wins.proportion_ci(method="wilson"))
-    )
+    assert found.wins == pytest.approx((wins.statistic, *wins.proportion_ci(method="wilson")))
 
 
 def test_ties_count_half_and_equal_differences_prove_no_more_than_their_signs():
-    assert stats.paired([1, 2, 3, 4], [1, 1, 1, 5], lower_is_better=False).improvement[0] == 0.625
+    assert stats.paired([1, 2, 3, 4], [1, 1, 1, 5], lower_is_better=False).wins[0] == 0.625
     assert stats.paired([0.1 + 0.2] * 9, [0.3] * 9).p == 1
     assert stats.paired([1] * 5, [0] * 5).p == pytest.approx(scipy.stats.binomtest(5, 5).pvalue)
+
+
+def test_the_probability_of_improvement_is_not_the_share_of_seeds_won():
+    found = stats.paired(np.arange(10), np.arange(10) + 0.5)
+    assert (found.wins.estimate, found.improvement.estimate) == pytest.approx((1, 0.55))
+    assert stats.paired([0.1 + 0.2] * 3, [0.3] * 3).improvement.estimate == 0.5
+
+
+@pytest.mark.parametrize(("seeds", "seed_effect"), [(5, 0), (10, 3), (30, 0), (30, 3)])
+def test_the_probability_of_improvement_is_covered_however_much_seeds_matter(seeds, seed_effect):
+    rng = np.random.default_rng(seeds)
+    shared = seed_effect * rng.normal(size=(300, 1, seeds))
+    scores = shared + rng.normal([[0], [1]], size=(300, 2, seeds))
+    truth = scipy.stats.norm.cdf(1 / np.sqrt(2 + 2 * seed_effect**2))
+    assert coverage([stats.paired(*own).improvement for own in scores], truth) >= 0.92
 
 
 def test_holm_on_a_worked_example():

@@ -1,161 +1,135 @@
 """The dashboard's page: filters beside one section at a time."""
 
-from collections import Counter
-from collections.abc import Iterable
-from functools import partial
-from itertools import groupby
+import json
 from typing import Any
 
 import streamlit as st
 
-from plansweep.dashboards.analysis import plotly_figure
-from plansweep.dashboards.blocks import Block, Choice, Figure, Note, TableBlock
+from plansweep.dashboards.blocks import Note
 from plansweep.dashboards.contents import sections
-from plansweep.dashboards.exports import FORMATS, markdown_text
+from plansweep.dashboards.downloads import markdown_text
+from plansweep.dashboards.live.address import FOLLOW, POOL, SECTION, Address
 from plansweep.dashboards.live.follower import Follower
-from plansweep.dashboards.markup import asset, block_html, folder_name, macros, scope
-from plansweep.dashboards.theme import plot_config
+from plansweep.dashboards.live.painter import Painter
+from plansweep.dashboards.live.server import Request
+from plansweep.dashboards.markup import asset, folder_name, macros
+from plansweep.dashboards.trail import Trail, scope
 from plansweep.errors import InputError, StoreError
+from plansweep.sweeps.results.display import Display
 from plansweep.sweeps.results.entries import poolable
 from plansweep.sweeps.results.filters import checked_filters, choices, parse_filters, scope_of
-from plansweep.sweeps.results.scores import Scores
-from plansweep.sweeps.results.snapshot import Snapshot, open_store
+from plansweep.sweeps.results.scores import Scores, check_display
+from plansweep.sweeps.results.snapshot import Snapshot
 
 _POLL_SECONDS = 2
-_PAGE_CSS = """
-[data-testid=stMainBlockContainer] { padding: 2rem 2.5rem 3rem; }
-[data-testid=stHeader] { background: none; pointer-events: none; }
-[data-testid=stHeader] button { pointer-events: auto; }
-[data-stale=true] { opacity: 1 !important; }
-"""
 
 
 @st.cache_resource(show_spinner="Reading the results")
-def _follower(out: str, config_dir: str | None, filters: tuple[str, ...]) -> Follower:
-    return Follower(open_store(out), config_dir, scope_of(parse_filters(filters)))
+def _follower(_request: Request) -> Follower:
+    rows = scope_of(parse_filters(_request.filters), _request.pool)
+    return Follower(_request.out, _request.config_dir, rows)
 
 
-def show(out: str, config_dir: str = "", *filters: str) -> None:
-    """`filters` are the command's. The sidebar starts with those that choose cells."""
+def show(arguments: str) -> None:
+    """`arguments` is the command's `Request`, as JSON."""
+    request = Request(*json.loads(arguments))
     st.set_page_config("plansweep", layout="wide", initial_sidebar_state=250)
-    st.html(f"<style>{asset('blocks.css')}{_PAGE_CSS}</style>")
-    try:
-        _show(_follower(out, config_dir or None, filters), parse_filters(filters))
-    except (InputError, StoreError) as error:
-        st.html(macros.note(Note(str(error), "failure")))
-
-
-def _show(follower: Follower, where: dict[str, Any]) -> None:
-    snapshot = follower.snapshot
-    with st.sidebar:
-        scores = _filtered(snapshot, where)
-        following = st.toggle("Follow new results", value=True)
-    present = {section.title: section for section in sections(scores, single_trials=True)}
-    st.html(macros.banner(folder_name(scores), snapshot.read_at))
-    title = st.segmented_control(
-        "Section",
-        list(present),
-        default="Overview",
-        required=True,
-        key="section",
-        label_visibility="collapsed",
-    )
-    # One container, so that the number of notes does not move all that follows.
+    st.html(f"<style>{asset('blocks.css')}{asset('dashboard.css')}</style>")
+    follower = _follower(request)
+    if "address" not in st.session_state:
+        st.session_state["address"] = Address()
+        follower.refresh()
+    address: Address = st.session_state["address"]
+    address.read()
+    following, trouble = address.one(FOLLOW) != "no", follower.trouble
+    # A visitor who has paused keeps their own snapshot, whatever others' pages have read since.
+    if following or not st.session_state.get("snapshot"):
+        st.session_state["snapshot"] = follower.snapshot
+    snapshot: Snapshot | None = st.session_state["snapshot"]
+    filters = st.sidebar.container()
+    st.sidebar.toggle("Follow new results", following, **address.bound(FOLLOW, following))
     with st.container():
-        for text in scope(scores):
-            st.html(macros.note(Note(text, "warning")))
-        section = present[title if title in present else "Overview"]
-        _Painter(scores, section.title).paint(section.blocks(scores))
+        _notes([trouble], "failure")
+        try:
+            if snapshot:
+                _show(snapshot, request, address, filters)
+        except (InputError, StoreError) as error:
+            _notes([str(error)], "failure")
+        # Whatever went wrong, the page must go on following, since new results may mend it.
+        except Exception as error:
+            st.exception(error)
+    address.write()
     if following:
         st.session_state["just_drawn"] = True
-        _watch(follower, snapshot)
+        _watch(follower, address, (snapshot, trouble))
 
 
-def _filtered(snapshot: Snapshot, where: dict[str, Any]) -> Scores:
-    filters = checked_filters(snapshot.cells, where) if snapshot.cells else {}
-    for key, values in choices(snapshot.cells).items():
+def _notes(texts: list[str], tone: Any, key: str | None = None) -> None:
+    """In one container, so that the number of notes does not move all that follows."""
+    with st.container(key=key, gap="xsmall"):
+        for text in filter(None, texts):
+            st.html(macros.note(Note(text, tone)))
+
+
+def _show(snapshot: Snapshot, request: Request, address: Address, sidebar: Any) -> None:
+    with sidebar:
+        scores, complaints = _filtered(snapshot, request, address)
+    present = {section.title: section for section in sections(scores, single_trials=True)}
+    section = present.get(address.one(SECTION), present["Overview"])
+    st.html(macros.banner(folder_name(scores), snapshot.read_at))
+    st.segmented_control(
+        "Section",
+        list(present),
+        default=section.title,
+        required=True,
+        label_visibility="collapsed",
+        **address.bound(SECTION, section.title),
+    )
+    _notes([*scope(scores), *complaints], "warning", key="scope")
+    Painter(address).paint(section.blocks(scores), Trail.of(scores, section.kind))
+
+
+def _filtered(snapshot: Snapshot, request: Request, address: Address) -> tuple[Scores, list[str]]:
+    """The scores that the sidebar chooses, and what the command names that is not there yet."""
+    asked, complaints = {}, []
+    display = Display.of(request.columns, request.rank, request.names)
+    for key, values in parse_filters(request.filters).items():
+        try:
+            asked |= checked_filters(snapshot.cells, {key: values})
+        except InputError as error:
+            asked[key] = [part for value in values for part in value.split(",")]
+            complaints += [str(error)] * bool(snapshot.cells and key not in address.values)
+    try:
+        check_display(snapshot, display)
+    except InputError as error:
+        complaints.append(str(error))
+    offered, filters = choices(snapshot.cells), {}
+    linked = (key for key in address.values if any(key in cell.facets for cell in snapshot.cells))
+    for key in dict.fromkeys([*offered, *asked, *linked]):
         label = key.capitalize() if key in ("problem", "solver") else markdown_text(key)
-        if chosen := st.multiselect(
-            label, values, filters.pop(key, None), key=f"filter {key}", placeholder="All"
-        ):
-            filters[key] = chosen
-    pool = []
-    if keys := poolable(snapshot.cells):
+        chosen = address.many(key, asked.get(key, ()))
+        options = list(dict.fromkeys([*offered.get(key, ()), *chosen]))
+        st.multiselect(label, options, chosen, placeholder="All", **address.bound(key, chosen))
+        filters |= {key: chosen} if chosen else {}
+    keys = poolable(snapshot.cells)
+    pool = [key for key in address.many(POOL, request.pool) if key in keys]
+    if keys:
         tip = "Average cells that differ only in these, within each seed."
-        pool = st.multiselect("Pool over", keys, key="pool", placeholder="Nothing", help=tip)
+        bound = address.bound(POOL, pool)
+        st.multiselect("Pool over", keys, pool, placeholder="Nothing", help=tip, **bound)
     # A change of section or menu keeps the statistics that are already worked out.
     kept = st.session_state.get("scores")
     if kept is None or (kept.snapshot, kept.filters, kept.pool) != (snapshot, filters, pool):
-        kept = st.session_state["scores"] = Scores(snapshot, filters, pool)
-    return kept
+        kept = st.session_state["scores"] = Scores(snapshot, filters, pool, display)
+    return kept, complaints
 
 
 @st.fragment(run_every=_POLL_SECONDS)
-def _watch(follower: Follower, shown: Snapshot) -> None:
-    # A click must not wait for the folder to be read, so only the timer's runs do that.
-    if st.session_state.pop("just_drawn", False):
+def _watch(follower: Follower, address: Address, shown: tuple[Snapshot | None, str]) -> None:
+    # A click must not wait for the folder to be read, so only the timer's runs do that. One that
+    # set out before the address last changed would bring the old address back.
+    if st.session_state.pop("just_drawn", False) or address.is_stale():
         return
-    try:
-        follower.refresh()
-    except StoreError as error:
-        st.html(macros.note(Note(str(error), "failure")))
-    if follower.snapshot is not shown:
+    follower.refresh()
+    if (follower.snapshot, follower.trouble) != shown:
         st.rerun()
-
-
-class _Painter:
-    """Lays blocks out as the report does: menus share a row, and so do two narrow figures."""
-
-    def __init__(self, scores: Scores, section: str) -> None:
-        self._scores, self._section = scores, section
-        self._uses: Counter[str] = Counter()
-        self._menus: Any = None
-
-    def _key(self, name: str) -> str:
-        self._uses[name] += 1
-        return f"{self._section} {name} {self._uses[name]}"
-
-    def paint(self, blocks: Iterable[Block]) -> None:
-        for narrow, run in groupby(blocks, lambda b: isinstance(b, Figure) and not b.spec["wide"]):
-            alike: list[Any] = list(run)
-            for first in range(0, len(alike), 2 if narrow else 1):
-                if isinstance(block := alike[first], Choice):
-                    self.paint(block.blocks(self._pick(block)))
-                    continue
-                self._menus = None
-                if isinstance(block, Figure):
-                    row = alike[first : first + 2] if narrow else [block]
-                    for figure, column in zip(row, st.columns(len(row), gap="medium"), strict=True):
-                        self._figure(figure, column.container(gap=None))
-                else:
-                    self._text(block)
-
-    def _pick(self, choice: Choice) -> str:
-        options = list(choice.options)
-        if len(options) == 1:
-            return options[0]
-        self._menus = self._menus or st.container(horizontal=True)
-        width = min(max(8 * max(map(len, options)) + 60, 140), 620)
-        return self._menus.selectbox(choice.label, options, key=self._key(choice.name), width=width)
-
-    def _figure(self, figure: Figure, place: Any) -> None:
-        place.html(macros.title(figure.title))
-        key, config = self._key(f"figure {figure.name}"), plot_config(figure.name)
-        place.plotly_chart(plotly_figure(figure), theme=None, config=config, key=key)
-        place.html(macros.caption(figure.caption))
-
-    def _text(self, block: Block) -> None:
-        place = st.container(gap=None)
-        place.html(block_html(block, self._scores))
-        if isinstance(block, TableBlock) and not block.folded:
-            buttons = place.container(horizontal=True, horizontal_alignment="right")
-            for extension, (label, write) in FORMATS.items():
-                name = f"{block.name}.{extension}"
-                buttons.download_button(
-                    label,
-                    partial(write, block),
-                    name,
-                    key=self._key(name),
-                    on_click="ignore",
-                    type="tertiary",
-                )

@@ -4,4 +4,4 @@ import sys
 
 from plansweep.dashboards.live.page import show
 
-show(*sys.argv[1:])
+show(sys.argv[1])

@@ -1,6 +1,8 @@
 """Start the dashboard's server, on loopback and with nothing that reaches another host."""
 
+import json
 from pathlib import Path
+from typing import NamedTuple
 
 from plansweep.errors import InputError
 from plansweep.sweeps.results.filters import parse_filters, scope_of
@@ -30,12 +32,24 @@ _OPTIONS = {
 }
 
 
-def serve(out: str, port: int | None, config_dir: str | None, filters: list[str]) -> None:
+class Request(NamedTuple):
+    """The command's arguments, which every visitor's page starts from. `Analysis` has the like."""
+
+    out: str
+    filters: list[str]
+    pool: list[str]
+    config_dir: str | None
+    columns: list[str]
+    rank: str | None
+    names: dict[str, str]
+
+
+def serve(request: Request, port: int | None) -> None:
     """Serve until interrupted."""
     if port is not None and not 0 <= port < 2**16:
         raise InputError(f"--port must be from 0 to 65535, not {port}.")
-    open_store(out)
-    scope_of(parse_filters(filters))
+    open_store(request.out, missing_ok=True)
+    scope_of(parse_filters(request.filters))
     from streamlit import net_util
     from streamlit.web import bootstrap
 
@@ -44,6 +58,6 @@ def serve(out: str, port: int | None, config_dir: str | None, filters: list[str]
     for lookup in ("get_external_ip", "get_internal_ip"):
         setattr(net_util, lookup, lambda: None)
     options = _OPTIONS | {"server.port": port}
-    arguments = [out, config_dir or "", *filters]
+    arguments = [json.dumps(request)]
     bootstrap.load_config_options(options)
     bootstrap.run(str(Path(__file__).with_name("script.py")), False, arguments, options)

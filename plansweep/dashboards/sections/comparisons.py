@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
-from math import comb
 from typing import Any
 
 import numpy as np
@@ -12,16 +10,19 @@ import numpy as np
 from plansweep.dashboards import charts
 from plansweep.dashboards.blocks import Blocks, Column, Figure, TableBlock, choose, sentences
 from plansweep.dashboards.sections import leaderboards as boards
-from plansweep.dashboards.sections.profiles import profiles
+from plansweep.dashboards.sections import suites
 from plansweep.dashboards.theme import Style
 from plansweep.sweeps.declarations.kind import all_kinds
 from plansweep.sweeps.declarations.metrics import Metric
 from plansweep.sweeps.results import stats
 from plansweep.sweeps.results.entries import Entry
+from plansweep.sweeps.results.pairs import ALL_PAIRS_UP_TO, pairs_of
 from plansweep.sweeps.results.scores import Problem, Scores
 
-# Beyond this many solvers, whose pairs grow as its square, each is compared with the best only.
-_ALL_PAIRS_UP_TO = 12
+_CHANCES = (
+    "The probability of improvement is the chance that one solver's run on any seed beats the "
+    "other's on any seed, as in rliable. Seeds won compares each seed with itself. Ties count half."
+)
 _BOOTSTRAP = (
     f"95% intervals from {stats.RESAMPLES:,} bootstrap resamples of the seeds, widened for small "
     "samples. The interquartile mean (IQM) leaves out the best and the worst quarter of seeds."
@@ -35,36 +36,45 @@ def blocks(scores: Scores) -> Blocks:
         if all_kinds()[p.kind].has_trials and any(e.done for e in p.entries)
     ]
     yield from boards.each_problem(problems, partial(_problem, scores))
-    for kind in all_kinds():
-        yield from profiles(scores, [problem for problem in problems if problem.kind == kind])
+    for name, kind in all_kinds().items():
+        if kind.has_trials and suites.suite_of(scores, name):
+            entries = [entry for entry in scores.entries if entry.kind == name]
+            yield from choose("suite", {kind.plural: entries}, partial(suites.blocks, scores))
 
 
 def _problem(scores: Scores, problem: Problem) -> Blocks:
-    metrics = scores.present(problem.entries, scores.metrics(problem.kind).compared)
-    return choose("metric", {m.label: m for m in metrics}, partial(_metric, scores, problem))
+    compared = scores.metrics(problem.kind).compared
+    metrics = [m for m in compared if any(scores.has(entry, m) for entry in problem.entries)]
+    yield from boards.pooling_caveats(scores, [problem])
+    yield from choose("metric", {m.label: m for m in metrics}, partial(_metric, scores, problem))
 
 
 def _metric(scores: Scores, problem: Problem, metric: Metric) -> Blocks:
     ranked, pairs = scores.ranked(problem, metric), differences(scores, [problem], metric)
-    drawn = boards.styled(scores, ranked[: boards.MOST_ROWS])
-    left_out = boards.left_out(len(drawn), len(ranked))
-    yield _estimates_figure(scores, drawn, metric).noting(left_out)
-    styles = {style.name: style for style in drawn.values()}
-    rivals = [
-        (styles[row["rival"]], row["_solvers"], [row["improvement"]])
-        for row in pairs.rows
-        if row["solver"] == ranked[0].name and row["rival"] in styles and row["seeds"]
-    ]
-    if rivals:
-        x = charts.axis("Probability of improvement", percent=True, range=[-0.02, 1.02])
-        title = f"How often {ranked[0].name} beats each rival"
-        caption = "The share of seeds won, a tie counting half, with Wilson's 95% interval."
-        spec = charts.forest(rivals, x, marks=[("", 0.5)])
-        yield Figure("improvement", title, spec, sentences(caption, left_out))
-    if not metric.rate:
+    if ranked:
+        drawn = boards.styled(scores, ranked[: boards.MOST_ROWS])
+        left_out = boards.left_out(len(drawn), len(ranked))
+        yield _estimates_figure(scores, drawn, metric).noting(left_out)
+        if rows := [r for r in pairs.rows if r["_entry"] is ranked[0] and r["seeds"]]:
+            yield _improvement_figure(rows, drawn).noting(left_out)
+    if ranked and not metric.rate:
         yield replace(estimates(scores, [problem], metric), folded=bool(pairs.rows))
     if pairs.rows:
         yield pairs
+
+
+def _improvement_figure(rows: Sequence[Mapping[str, Any]], drawn: Mapping[Entry, Style]) -> Figure:
+    """From the rows of the paired table that have the best solver first."""
+    best = rows[0]["solver"]
+    rivals = [
+        (drawn[row["_rival"]], row["_solvers"], [row["improvement"], row["wins"]])
+        for row in rows
+        if row["_rival"] in drawn
+    ]
+    x = charts.axis(f"Chance that {best} does better", percent=True, range=[-0.02, 1.02])
+    spec = charts.forest(rivals, x, ("Probability of improvement", "Seeds won"), [("", 0.5)])
+    caption = sentences(_CHANCES, "The 95% intervals are Wilson's.")
+    return Figure("improvement", f"How often {best} beats each rival", spec, caption)
 
 
 def _estimates_figure(scores: Scores, drawn: Mapping[Entry, Style], metric: Metric) -> Figure:
@@ -87,34 +97,39 @@ def _columns(metric: Metric | None) -> list[Column]:
 
 def _metrics(scores: Scores, problem: Problem, chosen: Metric | None) -> list[Metric]:
     """The one that is chosen, or else the problem's headline metric and those of its users."""
-    usual = [scores.headline(problem), *scores.snapshot.recorded]
+    usual = [scores.headline(problem), *scores.recorded(problem)]
     return [chosen] if chosen else list(dict.fromkeys(usual))
 
 
 def _title(what: str, metric: Metric | None) -> str:
-    return what if metric is None else f"{what}: {metric.label.lower()}"
+    return what if metric is None else f"{what}: {metric.label}"
 
 
 def estimates(
     scores: Scores, problems: Sequence[Problem], metric: Metric | None = None
 ) -> TableBlock:
-    rows = []
-    for problem in problems:
-        metrics = _metrics(scores, problem, metric)
-        for own, entry in ((m, e) for m in metrics for e in scores.ranked(problem, m)):
-            mean, iqm = scores.bootstrap(entry, own)
-            row = {
-                "metric": own.key,
-                "seeds": len(scores.seeds(entry, own)),
-                "mean": mean,
-                "iqm": iqm,
-            }
-            rows.append(boards.names(entry) | row)
-    columns = [*_columns(metric), Column("seeds", "Seeds", "number")]
+    rows = [
+        row for p in problems for m in _metrics(scores, p, metric) for row in _own(scores, p, m)
+    ]
+    columns = [*_columns(metric), Column("seeds", "Seeds", "number"), boards.FAILED]
     columns += [Column("mean", "Mean", "interval"), Column("iqm", "IQM", "interval")]
+    columns += boards.cells_column(scores)
     alone = boards.one_seed(scores, (entry for problem in problems for entry in problem.entries))
     caption = sentences(_BOOTSTRAP, alone, boards.pooling(scores))
     return TableBlock("estimates", _title("Mean and IQM", metric), columns, rows, caption)
+
+
+def _own(scores: Scores, problem: Problem, metric: Metric) -> list[dict[str, Any]]:
+    """A row for each entry that has the metric, best first, and for each that only failed."""
+    ranked, leaders = scores.ranked(problem, metric), boards.leaders(scores, problem, metric)
+    rows = []
+    for entry in dict.fromkeys([*ranked, *(e for e in problem.entries if e.failed)]):
+        row = boards.names(entry) | {"metric": metric.key, "_percent": metric.rate}
+        row |= {"seeds": len(scores.seeds(entry, metric)), "_best": ["mean"] * (entry in leaders)}
+        if row["seeds"]:
+            row["mean"], row["iqm"] = scores.bootstrap(entry, metric)
+        rows.append(row | {"cells": boards.pooled_cells(scores, problem)})
+    return rows
 
 
 def differences(
@@ -127,17 +142,22 @@ def differences(
         *_columns(metric),
         Column("rival", "Against"),
         Column("seeds", "Shared seeds", "number"),
+        boards.FAILED,
+        Column("rival_failed", "Rival failed", "count"),
         Column("difference", "Difference", "interval"),
-        Column("improvement", "Probability of improvement", "rate"),
         Column("p", "p", "p"),
         Column("p_holm", "p (Holm)", "p"),
+        Column("improvement", "Probability of improvement", "rate"),
+        Column("wins", "Seeds won", "rate"),
+        *boards.cells_column(scores),
     ]
     caption = sentences(
         "The solver's score minus its rival's, on the seeds that both finished. p is the paired "
         "t-test's. Holm's correction covers all pairs of a problem. The 95% intervals, Student's "
         "and Wilson's, are not corrected.",
+        _CHANCES,
         "A test needs two shared seeds." if any(row["seeds"] < 2 for row in rows) else "",
-        f"Where there are over {_ALL_PAIRS_UP_TO} solvers, each is compared with the best only."
+        f"Where there are over {ALL_PAIRS_UP_TO} solvers, each is compared with the best only."
         if any(row["_with_best_only"] for row in rows)
         else "",
         boards.pooling(scores),
@@ -146,23 +166,18 @@ def differences(
 
 
 def _pairs(scores: Scores, problem: Problem, metric: Metric) -> list[dict[str, Any]]:
-    ranked = scores.ranked(problem, metric)
-    many = len(ranked) > _ALL_PAIRS_UP_TO
-    pairs = [(ranked[0], rival) for rival in ranked[1:]] if many else combinations(ranked, 2)
-    rows = [_pair(scores, *pair, metric) | {"_with_best_only": many} for pair in pairs]
-    # The best was picked by these same scores, so every pair counts even if few are listed.
-    adjusted = stats.holm([row["p"] for row in rows], family=comb(len(ranked), 2))
-    return [row | {"p_holm": p} for row, p in zip(rows, adjusted.tolist(), strict=True)]
-
-
-def _pair(scores: Scores, entry: Entry, rival: Entry, metric: Metric) -> dict[str, Any]:
-    seeds, theirs = scores.seeds(entry, metric), scores.seeds(rival, metric)
-    places = np.minimum(seeds.searchsorted(theirs), len(seeds) - 1)
-    shared = seeds[places] == theirs
-    row = boards.names(entry) | {"rival": rival.name, "metric": metric.key}
-    row["_solvers"] = [entry.solver, rival.solver]
-    if not shared.any():
-        return row | {"seeds": 0, "p": np.nan}
-    first = scores.sample(entry, metric)[places[shared]]
-    second = scores.sample(rival, metric)[shared]
-    return row | stats.paired(first, second, lower_is_better=metric.lower_is_better)._asdict()
+    found = pairs_of(scores, problem, metric)
+    tests, rows = found.tests, []
+    intervals = {"difference": tests.difference, "improvement": found.improvement}
+    limits = {k: np.column_stack(v).tolist() for k, v in (intervals | {"wins": tests.wins}).items()}
+    for index, (entry, rival) in enumerate(found.pairs):
+        row = boards.names(entry) | {"rival": rival.name, "rival_failed": rival.failed}
+        row |= {"_rival": rival, "_solvers": [entry.solver, rival.solver]}
+        row |= {"metric": metric.key, "_percent": metric.rate, "seeds": int(tests.seeds[index])}
+        row |= {"p": float(tests.p[index]), "p_holm": float(found.p_holm[index])}
+        if row["seeds"]:
+            row |= {key: stats.Interval(*own[index]) for key, own in limits.items()}
+        if scores.pool:
+            row["cells"] = boards.listed([place for place in found.places(index) if place])
+        rows.append(row | {"_with_best_only": found.with_best_only})
+    return rows

@@ -23,9 +23,11 @@ from plansweep.dashboards.theme import Style, styles
 from plansweep.platform.store import Row
 from plansweep.sweeps.declarations.kind import all_kinds
 from plansweep.sweeps.declarations.metrics import Metric
+from plansweep.sweeps.results.display import TOLD
 from plansweep.sweeps.results.entries import Entry
 from plansweep.sweeps.results.examples import Examples
 from plansweep.sweeps.results.filters import natural
+from plansweep.sweeps.results.pairs import pairs_of
 from plansweep.sweeps.results.scores import Curve, Problem, Scores
 from plansweep.sweeps.results.snapshot import CURVE_POINTS
 from plansweep.sweeps.results.stats import Interval
@@ -35,7 +37,12 @@ MOST_LINES, MOST_ROWS = 16, 30
 STUDENT = "Means over seeds, with Student's 95% intervals."
 WILSON = "Rates have Wilson's 95% intervals, with the seed as the unit."
 ONE_SEED = "One seed gets no interval, since it shows nothing of how seeds vary."
+FAILED = Column("failed", "Failed", "count")
 
+_BOLD = (
+    "Bold marks the best, and those that a paired t-test with Holm's correction does not find "
+    "worse at the 5% level."
+)
 _NAMES_LISTED = 8
 
 
@@ -110,7 +117,9 @@ def column(metric: Metric) -> Column:
 
 
 def names(entry: Entry) -> dict[str, Any]:
-    return {"problem": entry.title, "solver": entry.name, "_solvers": [entry.solver]}
+    """What starts an entry's row of any table."""
+    row = {"problem": entry.title, "solver": entry.name, "failed": entry.failed}
+    return row | {"_solvers": [entry.solver], "_entry": entry}
 
 
 def name_columns(whole: bool) -> list[Column]:
@@ -124,50 +133,100 @@ def standings(scores: Scores, problem: Problem) -> list[Entry]:
     return list(dict.fromkeys([*ranked, *problem.entries]))
 
 
+def _listed_metrics(scores: Scores, problems: Sequence[Problem]) -> list[Metric]:
+    """A leaderboard's, among which is always the one that ranks it."""
+    usual = scores.metrics(problems[0].kind).listed
+    ranking = dict.fromkeys(m for m in map(scores.headline, problems) if m not in usual)
+    return scores.present([e for p in problems for e in p.entries], [*ranking, *usual])
+
+
+def _line(scores: Scores, entry: Entry, metrics: Sequence[Metric]) -> dict[str, Any]:
+    row = names(entry) | {TOLD: scores.told.get(entry.number), "seeds": len(scores.seeds(entry))}
+    return row | {metric.key: scores.estimate(entry, metric) for metric in metrics}
+
+
+def leaders(scores: Scores, problem: Problem, metric: Metric) -> set[Entry]:
+    """The entries to set in bold, of which there are none without a rival."""
+    rivalled = sum(bool(scores.estimate(entry, metric)) for entry in problem.entries) > 1
+    return pairs_of(scores, problem, metric).leaders() if rivalled else set()
+
+
 def leaderboard(scores: Scores, problems: Sequence[Problem], whole: bool = False) -> TableBlock:
-    kind = all_kinds()[problems[0].kind]
-    entries = [entry for problem in problems for entry in standings(scores, problem)]
-    metrics = scores.present(entries, scores.metrics(kind.name).listed)
-    columns = [*name_columns(whole), Column("told", "Is told"), Column("seeds", "Seeds", "number")]
-    if any(entry.failed for entry in entries):
-        columns.append(Column("failed", "Failed", "number"))
-    rows = [
-        names(entry)
-        | {"told": scores.told.get(entry.number), "seeds": len(scores.seeds(entry))}
-        | {"failed": entry.failed}
-        | {metric.key: scores.estimate(entry, metric) for metric in metrics}
-        for entry in entries
-    ]
+    kind, metrics = all_kinds()[problems[0].kind], _listed_metrics(scores, problems)
+    judged = [metric for metric in metrics if metric in scores.metrics(kind.name).compared]
+    rows = []
+    for problem in problems:
+        best = {metric.key: leaders(scores, problem, metric) for metric in judged}
+        rows += [
+            _line(scores, entry, metrics)
+            | {"cells": pooled_cells(scores, problem)}
+            | {"_best": {key for key, found in best.items() if entry in found}}
+            for entry in standings(scores, problem)
+        ]
+    columns = name_columns(whole)
+    if TOLD in (scores.display.columns or [TOLD]):
+        columns.append(Column(TOLD, "Is told"))
+    columns += [Column("seeds", "Seeds", "number"), FAILED, *map(column, metrics)]
+    ranking = dict.fromkeys(scores.headline(problem).label for problem in problems)
     caption = sentences(
-        "Best first.",
+        f"Best first, by: {' or '.join(ranking)}.",
         STUDENT,
         WILSON if any(metric.rate for metric in metrics) else "",
-        one_seed(scores, entries),
+        _BOLD if any(row["_best"] for row in rows) else "",
+        one_seed(scores, (row["_entry"] for row in rows)),
         pooling(scores),
     )
-    return TableBlock(kind.plural, "Leaderboard", [*columns, *map(column, metrics)], rows, caption)
+    return TableBlock(kind.plural, "Leaderboard", [*columns, *cells_column(scores)], rows, caption)
 
 
 def brief_leaderboard(scores: Scores, problem: Problem) -> TableBlock:
     """A leaderboard that fits a terminal. Only the ranking metric and users' own have intervals."""
-    table, headline = leaderboard(scores, [problem]), scores.headline(problem)
+    headline = scores.headline(problem)
+    offered = _listed_metrics(scores, [problem])
+    metrics = [metric for metric in offered if metric.brief or metric == headline]
     columns = [Column("solver", "solver"), Column("told", "is told")]
     columns += [Column("seeds", "done", "number"), Column("failed", "failed", "number")]
-    rows = [dict(row) for row in table.rows]
-    for metric in scores.metrics(problem.kind).listed:
-        if not metric.rate and (metric == headline or metric in scores.snapshot.recorded):
+    rows = [_line(scores, entry, metrics) for entry in standings(scores, problem)]
+    for metric in metrics:
+        if not metric.rate and (metric == headline or metric in scores.recorded(problem)):
             columns.append(Column(metric.key, f"{metric.brief or metric.key} ± 95%", "mean"))
-        elif metric.brief:
-            columns.append(Column(metric.key, metric.brief, "number"))
+        else:
+            columns.append(Column(metric.key, metric.brief or metric.key, "number"))
             for row in (row for row in rows if row.get(metric.key)):
                 mean = row[metric.key].estimate
                 row[metric.key] = f"{mean:.1%}" if metric.rate else mean
-    return TableBlock(table.name, problem.title, columns, rows)
+    return TableBlock(all_kinds()[problem.kind].plural, problem.title, columns, rows)
 
 
 def pooling(scores: Scores) -> str:
     keys = ", ".join(scores.pool)
-    return keys and f"Pooled over {keys}: each seed's score is its mean over the cells that ran it."
+    return keys and (
+        f"Pooled over {keys}: a seed's score is its mean over the cells that the compared solvers "
+        "all finished."
+    )
+
+
+def cells_column(scores: Scores) -> list[Column]:
+    return [Column("cells", "Compared on")] if scores.pool else []
+
+
+def pooled_cells(scores: Scores, problem: Problem) -> str:
+    """The values of the problem's pooled parameters at which its entries are ranked."""
+    found = scores.overlaps.get((problem.kind, problem.title))
+    return listed([place for place in found.places if place]) if found else ""
+
+
+def pooling_caveats(scores: Scores, problems: Iterable[Problem]) -> Blocks:
+    """What pooling has left out of these problems, so that their solvers meet on equal terms."""
+    found = [own for p in problems if (own := scores.overlaps.get((p.kind, p.title)))]
+    dropped = list(dict.fromkeys(text or "the default" for own in found for text in own.dropped))
+    if text := sentences(
+        f"Left out, since not every solver finished them: {listed(dropped)}." * bool(dropped),
+        "Some seeds are missing from some pooled cells, so only the trials that every solver "
+        "finished count." * any(own.uneven for own in found),
+        "The solvers share no trial, and cannot be ranked." * any(not o.trials for o in found),
+    ):
+        yield Note(f"{text} A paired test uses all that its two solvers share.", "warning")
 
 
 def best_of(scores: Scores, problem: Problem, most: int) -> tuple[dict[Entry, Style], str]:

@@ -3,8 +3,18 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
-from plansweep.dashboards.blocks import Blocks, Column, Facts, Listing, Note, TableBlock, counted
+from plansweep.dashboards.blocks import (
+    Blocks,
+    Column,
+    Facts,
+    Listing,
+    Note,
+    TableBlock,
+    counted,
+    sentences,
+)
 from plansweep.dashboards.sections.leaderboards import names
 from plansweep.errors import cause_of
 from plansweep.platform.store import OK
@@ -21,10 +31,10 @@ _CAUSE_CHARACTERS = 400
 def blocks(scores: Scores) -> Blocks:
     entries = scores.entries
     if not entries:
-        filtered = bool(scores.snapshot.cells)
-        yield Note(
-            "No cell passes these filters." if filtered else "This folder holds no results yet."
-        )
+        path = scores.snapshot.store.path
+        unmade = isinstance(path, Path) and not path.exists()
+        empty = sentences("This folder holds no results yet.", f"{path} does not exist." * unmade)
+        yield Note("No cell passes these filters." if scores.snapshot.cells else empty)
         return
     expected, done = sum(e.expected for e in entries), sum(e.done for e in entries)
     failed, cells = sum(e.failed for e in entries), sum(len(e.cells) for e in entries)

@@ -19,7 +19,7 @@ from plansweep.sweeps.declarations.kind import all_kinds
 from plansweep.sweeps.declarations.metrics import Metric
 from plansweep.sweeps.results.entries import Entry
 from plansweep.sweeps.results.filters import natural
-from plansweep.sweeps.results.labels import CODE, label
+from plansweep.sweeps.results.labels import CODE, group_of, label
 from plansweep.sweeps.results.scores import Problem, Scores
 from plansweep.sweeps.results.stats import Interval
 
@@ -42,7 +42,8 @@ def sweeps(scores: Scores) -> dict[str, list[Entry]]:
     families = defaultdict(list)
     for entry in scores.entries:
         if all_kinds()[entry.kind].has_trials:
-            families[f"{entry.problem} ({all_kinds()[entry.kind].title})"].append(entry)
+            name = scores.display.named(entry.problem)
+            families[f"{name} ({all_kinds()[entry.kind].title})"].append(entry)
     return {name: own for name, own in families.items() if swept([e for e in own if e.done])}
 
 
@@ -61,8 +62,11 @@ def _family(scores: Scores, headed: bool, family: list[Entry]) -> Blocks:
         yield from choose("heat_map", pairs, partial(_heat_maps, scores, entries, metric))
 
     if headed:
-        yield Heading(family[0].problem)
+        yield Heading(scores.display.named(family[0].problem))
     yield from boards.caveats(family)
+    yield from boards.pooling_caveats(
+        scores, (p for p in scores.problems if p.entries[0] in family)
+    )
     metrics = scores.present(entries, [*kind.compared, *kind.others])
     yield from choose("metric", {metric.label: metric for metric in metrics}, of)
 
@@ -80,7 +84,7 @@ def _crossed(entries: Sequence[Entry], x: str, y: str) -> bool:
 
 
 def _series(
-    entries: Sequence[Entry], keys: Sequence[str]
+    scores: Scores, entries: Sequence[Entry], keys: Sequence[str]
 ) -> tuple[dict[tuple[str, str], list[Entry]], list[str]]:
     """Entries that differ only along `keys`, by (name, solver), and what changes with `keys`.
 
@@ -103,9 +107,20 @@ def _series(
         all_tied += tied
         for entry in family:
             rest = {k: v for k, v in entry.varying.items() if k not in tied and k not in keys}
-            name = sentences(solver, f"on {problem}" if several_problems else "", label(rest))
+            own = scores.display.named(solver, label(rest, "solver"))
+            on = f"on {scores.display.named(problem)}" if several_problems else ""
+            name = sentences(own, on, _of_problem(rest))
             series[name, solver].append(entry)
     return series, [key for key in dict.fromkeys(all_tied) if key not in keys]
+
+
+def _of_problem(facets: dict[str, str]) -> str:
+    """The end of a series' label, which keeps a key's group where the solver's has the same."""
+    solvers = {key.removeprefix("solver.") for key in facets if key.startswith("solver.")}
+    own = {key: value for key, value in facets.items() if group_of(key) == "problem"}
+    if solvers & {key.removeprefix("problem.") for key in own}:
+        return " ".join(f"{key}={value}" for key, value in own.items())
+    return label(own)
 
 
 def _in_turns(series: list[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -133,10 +148,12 @@ def against(
 
     Solvers without the parameter are drawn level, as are the named `levels`.
     """
-    series, tied = _series([entry for entry in entries if value(entry)], [key])
+    series, tied = _series(scores, [entry for entry in entries if value(entry)], [key])
     drawn = {each: series[each] for each in _in_turns(list(series))}
     texts = {entry.facets.get(key) for found in drawn.values() for entry in found}
-    positions, x_axis = _positions(key, sorted(map(str, texts - {None}), key=natural))
+    positions, x_axis = _positions(
+        scores.display.named(key), sorted(map(str, texts - {None}), key=natural)
+    )
     across = np.array([*positions.values()] or [0.0])
     traces, heights = [], [height for _, height in levels]
     for style, found in zip(styles(scores.snapshot, drawn), drawn.values(), strict=True):
@@ -180,7 +197,7 @@ def _sweep(
     spec, caveats = against(scores, entries, key, value, title, rate=metric.rate, levels=levels)
     method = boards.WILSON if metric.rate else boards.STUDENT
     caption = sentences(method, boards.one_seed(scores, entries), caveats)
-    return Figure("sweep", f"{title} against {key}", spec, caption)
+    return Figure("sweep", f"{title} against {scores.display.named(key)}", spec, caption)
 
 
 def against_or_by_solver(
@@ -195,7 +212,9 @@ def against_or_by_solver(
 
 
 def _heat_maps(scores: Scores, entries: list[Entry], metric: Metric, keys: Sequence[str]) -> Blocks:
-    series, tied = _series([e for e in entries if all(key in e.facets for key in keys)], keys)
+    series, tied = _series(
+        scores, [e for e in entries if all(key in e.facets for key in keys)], keys
+    )
     named = {name: found for (name, _), found in series.items()}
 
     def heat_map(name: str) -> Blocks:
@@ -214,7 +233,9 @@ def _heat_maps(scores: Scores, entries: list[Entry], metric: Metric, keys: Seque
         if z.size <= _CELLS_LABELLED:
             labels["texttemplate"] = "%{z:.1%}" if metric.rate else "%{z:,.4~r}"
         trace = charts.heat(z, metric.label, rate=metric.rate, xgap=1, ygap=1, **labels)
-        across, up = (charts.axis(key, type="category", showgrid=False) for key in keys)
+        across, up = (
+            charts.axis(scores.display.named(key), type="category", showgrid=False) for key in keys
+        )
         spec = charts.figure([trace], across, up)
         caption = sentences("Means over seeds. A blank has no finished trial.", _along(tied))
         yield Figure("heat_map", f"{metric.label} of {name}", spec, caption)

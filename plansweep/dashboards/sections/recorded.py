@@ -21,7 +21,7 @@ _CURVES = Reduction(
 
 
 def figures(scores: Scores, problem: Problem) -> Blocks:
-    metrics = scores.present(problem.entries, scores.snapshot.recorded)
+    metrics = scores.recorded(problem)
     return choose("recorded", {m.label: m for m in metrics}, partial(_metric, scores, problem))
 
 

@@ -2,7 +2,9 @@
 
 import shlex
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 
 import pyarrow as pa
 
@@ -14,6 +16,7 @@ from plansweep.dashboards.blocks import (
     Listing,
     Note,
     choose,
+    sentences,
 )
 from plansweep.dashboards.exports import shown
 from plansweep.dashboards.sections import leaderboards as boards
@@ -24,8 +27,9 @@ from plansweep.platform.store import OK, Row
 from plansweep.sweeps.declarations.kind import all_kinds
 from plansweep.sweeps.results.entries import Entry
 from plansweep.sweeps.results.examples import Examples
+from plansweep.sweeps.results.labels import label
 from plansweep.sweeps.results.scores import Problem, Scores
-from plansweep.sweeps.results.snapshot import tuples
+from plansweep.sweeps.results.snapshot import Snapshot, tuples
 
 
 def problems(scores: Scores) -> dict[str, Problem]:
@@ -40,15 +44,36 @@ def blocks(scores: Scores) -> Blocks:
         return choose("solver", begun, seeds)
 
     def seeds(entry: Entry) -> Blocks:
-        sql = """select seed, trial_id, status from trials join members using (cell_id)
-                 order by seed, trial_id"""
-        options = {}
-        for seed, trial_id, status in tuples(scores.query(sql, of=[entry])):
-            name = trial_id if len(entry.cells) > 1 else str(seed)
-            options[name if status == OK else f"{name} ({status})"] = trial_id
+        sql = """select seed, trial_id, cell_id, status from trials join members using (cell_id)
+                 order by seed"""
+        cells, options = _pooled_labels(entry), {}
+        order = {cell_id: place for place, cell_id in enumerate(cells)}
+        found = sorted(tuples(scores.query(sql, of=[entry])), key=lambda t: (t[0], order[t[2]]))
+        for seed, trial_id, cell_id, status in found:
+            options[sentences(str(seed), cells[cell_id], f"({status})" * (status != OK))] = trial_id
         return choose("seed", options, partial(_trial, scores, entry))
 
     return choose("problem", problems(scores), solvers)
+
+
+def _pooled_labels(entry: Entry) -> dict[str, str]:
+    """What tells each of an entry's cells from its others, by the cell's id."""
+    own = {
+        c.id: {k: v for k, v in c.varying.items() if k not in entry.varying} for c in entry.cells
+    }
+    return {cell_id: label(facets) for cell_id, facets in own.items()}
+
+
+def _replay(snapshot: Snapshot, trial: Row) -> str:
+    """The command that reruns a trial, with this page's folder of configs or else its run's."""
+    ran = (run["command"] or "" for run in snapshot.runs if run["run_id"] == trial["run_id"])
+    folder = snapshot.config_dir
+    with suppress(ValueError):
+        words = [part for word in shlex.split(next(ran, "")) for part in word.split("=", 1)]
+        given = (value for flag, value in pairwise(words) if flag in ("--config-dir", "-cd"))
+        folder = folder or next(given, None)
+    command = ["plansweep", "replay", str(snapshot.store.path), trial["trial_id"]]
+    return shlex.join([*command, "--config-dir", str(folder)] if folder else command)
 
 
 def _trial(scores: Scores, entry: Entry, trial_id: str) -> Blocks:
@@ -56,15 +81,19 @@ def _trial(scores: Scores, entry: Entry, trial_id: str) -> Blocks:
     (trial,) = snapshot.query("from trials where trial_id = $1", trial_id).to_pylist()
     if trial["status"] == OK:
         metrics = scores.metrics(entry.kind).listed
-        sql = f"select {', '.join(m.sql for m in metrics)}, seconds from trials where trial_id = $1"
-        (values,) = tuples(snapshot.query(sql, trial_id))
-        labels = [*(metric.label for metric in metrics), "Seconds"]
-        numbers = zip(labels, (shown(value, "number") for value in values), strict=True)
-        yield Facts({label: text for label, text in numbers if text}, large=True)
-    replay = shlex.join(["plansweep", "replay", str(snapshot.store.path), trial_id])
-    yield Facts(
-        {"Trial": f"{entry.name} on {entry.title}, seed {trial['seed']}", "To rerun it": replay}
-    )
+        columns = ", ".join(["seconds", *(metric.sql for metric in metrics)])
+        sql = f"select {columns} from trials join members using (cell_id) where trial_id = $1"
+        ((seconds, *values),) = tuples(scores.query(sql, trial_id, of=[entry]))
+        numbers = {
+            metric.label: f"{value:.1%}" if metric.rate else shown(value, "number")
+            for metric, value in zip(metrics, values, strict=True)
+            if value is not None
+        }
+        numbers["Seconds"] = shown(seconds, "number")
+        yield Facts({name: text for name, text in numbers.items() if text}, large=True)
+    pooled = _pooled_labels(entry)[trial["cell_id"]]
+    which = sentences(f"{entry.name} on {entry.title},", pooled and f"{pooled},", "seed")
+    yield Facts({"Trial": f"{which} {trial['seed']}", "To rerun it": _replay(snapshot, trial)})
     cell = next(cell for cell in entry.cells if cell.id == trial["cell_id"])
     yield Listing("Parameters", "\n".join(f"{key}={value}" for key, value in cell.facets.items()))
     if trial["status"] != OK:
@@ -87,6 +116,6 @@ def _by_episode(episodes: pa.Table, labels: Mapping[str, str], style: Style) -> 
     kept = episodes.take(chosen)
     x, outcomes = kept["episode"].to_numpy(), kept["outcome"].to_pylist()
     for key in (key for key in labels if kept[key].null_count < len(kept)):
-        trace, label = charts.dots(style, x, kept[key].to_numpy(), text=outcomes), labels[key]
-        spec = charts.figure([trace], charts.whole_axis("Episode", x), charts.axis(label), 320)
-        yield Figure(f"episode_{key}", f"{label} in each episode", spec, caption)
+        trace, title = charts.dots(style, x, kept[key].to_numpy(), text=outcomes), labels[key]
+        spec = charts.figure([trace], charts.whole_axis("Episode", x), charts.axis(title), 320)
+        yield Figure(f"episode_{key}", f"{title} in each episode", spec, caption)

@@ -51,7 +51,11 @@ def winners(scores: Scores) -> TableBlock:
     rows = [
         row
         | boards.names(entry)
-        | {"solver": entry.solver, "setting": _setting(row), "tried": len(tried)}
+        | {
+            "solver": scores.display.named(entry.solver),
+            "setting": _setting(row),
+            "tried": len(tried),
+        }
         | {"failed": sum(np.isnan(each["value"]).item() for each in tried)}
         for entry, tried in tunings(scores)
         for row in tried

@@ -9,7 +9,7 @@ from plansweep.sweeps.declarations.metrics import Metric, Metrics
 from plansweep.sweeps.declarations.tables import BOOL, FLOAT, INT, Additions, columns
 
 REGRET = Metric("regret", "Cumulative regret", "nullif(regret, 'NaN')", brief="regret")
-GAP = Metric("gap", "Last policy's excess cost", "gap")
+GAP = Metric("gap", "Last policy's excess cost", "gap", brief="last gap")
 EDGE_SCANS = m.per_episode("edge_scans", "Edge scans")
 MODEL_STEPS = m.per_episode("model_steps", "Model steps")
 BACKUPS = Metric(
@@ -50,6 +50,12 @@ MS_PER_EPISODE = Metric(
 )
 # A fact of the trial's problem, which differs between seeds where each seed has its own.
 OPTIMAL_SUCCESS = Metric("optimal_success", "Optimal policy's success rate", "facts.success_rate")
+# Rounding can leave a reduced cost of zero just below it.
+DIJKSTRA_INEXACT = Metric(
+    "dijkstra_inexact",
+    "Whether a learner that calls Dijkstra met a problem on which it is not exact",
+    "if(oracle_calls > 0, (facts.min_reduced_cost < -1e-9 * facts.optimal_cost)::int, null)",
+)
 
 _POLICY = pa.list_(pa.int16())
 _TRIALS = [
@@ -79,9 +85,9 @@ KIND = Kind(
     settings={"episodes": 500, "exact_regret": True},
     metrics=Metrics(
         compared=(REGRET, DISCOUNTED, m.COST, GAP, m.SUCCESS),
-        listed=(REGRET, DISCOUNTED, m.COST, ABOVE_OPTIMUM, m.SUCCESS, m.WORK, MS_PER_EPISODE),
+        listed=(REGRET, DISCOUNTED, m.COST, ABOVE_OPTIMUM, GAP, m.SUCCESS, m.WORK, MS_PER_EPISODE),
         others=(m.CRASH, m.TIMEOUT, m.WORK, m.STEPS, m.PLAN_SECONDS, SIMS_PER_STEP, *KINDS_OF_WORK),
         profiled=OVER_OPTIMUM,
-        facts=(OPTIMAL_SUCCESS,),
+        facts=(OPTIMAL_SUCCESS, DIJKSTRA_INEXACT),
     ),
 )

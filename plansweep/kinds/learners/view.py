@@ -14,8 +14,8 @@ from plansweep.dashboards.theme import Style
 from plansweep.dashboards.views import TrialsView
 from plansweep.kinds.learners import (
     ABOVE_OPTIMUM,
+    DIJKSTRA_INEXACT,
     KINDS_OF_WORK,
-    MS_PER_EPISODE,
     OPTIMAL_SUCCESS,
     REGRET,
 )
@@ -45,12 +45,11 @@ class LearnerView(TrialsView):
     by_episode: Mapping[str, str] = {"regret": "Regret", "cost": "Cost paid"}
 
     def brief_leaderboard(self, scores: Scores, problem: Problem) -> TableBlock:
-        """A terminal is narrow, so two columns show only beside online planners."""
+        """A terminal is narrow, so one column shows only beside online planners."""
         table = super().brief_leaderboard(scores, problem)
         if any(entry.cells[0].row["kind"] != self.kind.name for entry in problem.entries):
             return table
-        spared = ABOVE_OPTIMUM.key, MS_PER_EPISODE.key
-        return replace(table, columns=[c for c in table.columns if c.key not in spared])
+        return replace(table, columns=[c for c in table.columns if c.key != ABOVE_OPTIMUM.key])
 
     def notes(self, scores: Scores, problem: Problem) -> Blocks:
         yield from online.timing_notes(scores, problem)
@@ -62,14 +61,24 @@ class LearnerView(TrialsView):
                 "Larger penalties or a longer horizon may be what you want.",
                 "warning",
             )
+        shares = {entry: scores.mean(entry, DIJKSTRA_INEXACT) for entry in problem.entries}
+        if affected := {entry: share for entry, share in shares.items() if share > 0}:
+            solvers = dict.fromkeys(scores.display.named(entry.solver) for entry in affected)
+            where = "here" if min(affected.values()) == 1 else "on some of these trials' models"
+            yield Note(
+                f"Dijkstra is not exact {where}: a reduced cost is negative. So "
+                f"{boards.listed(list(solvers))} may settle on a policy that reaches the goal at "
+                "more than the optimal cost. Judge by the last policy's excess cost.",
+                "warning",
+            )
 
     def figures(self, scores: Scores, problem: Problem) -> Blocks:
-        metric = scores.headline(problem)
+        metric = REGRET if scores.present(problem.entries, [REGRET]) else m.COST
         if metric != REGRET:
             yield Note(
                 "Regret was not recorded (exact_regret=false, or no table), so cost stands in."
             )
-        yield from online.against_budgets(scores, problem, metric, "budget")
+        yield from online.against_budgets(scores, problem, scores.headline(problem), "budget")
         yield _learning(scores, problem, metric)
         yield from _pareto(scores, problem, metric)
         rows, left_out = boards.best_of(scores, problem, boards.MOST_ROWS)

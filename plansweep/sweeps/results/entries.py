@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from plansweep.errors import InputError
 from plansweep.sweeps.declarations.kind import all_kinds
+from plansweep.sweeps.results.display import Display
 from plansweep.sweeps.results.labels import CODE, MODEL, StoredCell, label
 
 _NAMES = ("problem", "solver")
@@ -62,10 +64,16 @@ def poolable(cells: Sequence[StoredCell]) -> list[str]:
     return sorted(key for key in swept if key == CODE or ("." in key and key != MODEL))
 
 
-def entries_of(cells: Iterable[StoredCell], pool: Collection[str]) -> list[Entry]:
+def pooled_keys(pool: Collection[str]) -> list[str]:
+    """A file's name and its content are pooled together, as are versions of code and of a model."""
+    return [*pool, *(f"{key}#" for key in pool), *([MODEL] if CODE in pool else [])]
+
+
+def entries_of(
+    cells: Iterable[StoredCell], pool: Collection[str], display: Display | None = None
+) -> list[Entry]:
     """One entry for each cell, or for each set of trials' cells that differ only in `pool`."""
-    # A file's name and its content are pooled together, as are versions of code and of a model.
-    ignored = {*pool, *(f"{key}#" for key in pool), *([MODEL] if CODE in pool else [])}
+    ignored, named = set(pooled_keys(pool)), (display or Display()).named
     groups: dict[object, list[StoredCell]] = defaultdict(list)
     for cell in cells:
         if pool and all_kinds()[cell.kind].has_trials:
@@ -74,6 +82,7 @@ def entries_of(cells: Iterable[StoredCell], pool: Collection[str]) -> list[Entry
         else:
             groups[cell.id].append(cell)
     entries, taken = [], set()
+    meanings: dict[str, tuple[str, str]] = {}
     for number, group in enumerate(groups.values()):
         first = group[0]
         hidden = ignored if all_kinds()[first.kind].has_trials else set()
@@ -81,7 +90,10 @@ def entries_of(cells: Iterable[StoredCell], pool: Collection[str]) -> list[Entry
             {key: value for key, value in own.items() if key not in hidden} if hidden else own
             for own in (first.facets, first.varying)
         )
-        title, name = (f"{getattr(first, of)} {label(varying, of)}".strip() for of in _NAMES)
+        problem, solver = ((getattr(first, of), label(varying, of)) for of in _NAMES)
+        title, name = named(*problem), named(*solver)
+        if meanings.setdefault(title, problem) != problem and display and display.names:
+            raise InputError(f"Two problems would be called {title}. Give each its own name.")
         if (first.kind, title, name) in taken:
             name = f"{name} cell={first.id[:7]}"
         taken.add((first.kind, title, name))

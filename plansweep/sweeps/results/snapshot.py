@@ -235,10 +235,12 @@ def _counted(table: Table, rows: pa.Table, cells: dict[str, StoredCell]) -> pa.T
     return rows if kept.all() else rows.filter(kept)
 
 
-def open_store(out: str | PathLike[str]) -> Store:
-    """A result folder, or an empty one that a run has yet to write to."""
+def open_store(out: str | PathLike[str], *, missing_ok: bool = False) -> Store:
+    """A result folder, or an empty one that a run has yet to write to, or even to make."""
     store = Store(out)
     path = store.path
+    if missing_ok and not (isinstance(path, Path) and path.exists()):
+        return store
     made = isinstance(path, Path) and path.is_dir()
     if made and all(file.name == REPORT or file.name[0] == "." for file in Path(path).iterdir()):
         return store

@@ -1,7 +1,7 @@
 """Estimates, intervals and tests. Every sample here has one value for each seed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,8 +14,8 @@ from plansweep.errors import InputError
 CONFIDENCE = 0.95
 RESAMPLES = 5000
 
-_TAILS = np.array([1 - CONFIDENCE, 1 + CONFIDENCE]) / 2
-_Z = float(ndtri(_TAILS[1]))
+TAILS = np.array([1 - CONFIDENCE, 1 + CONFIDENCE]) / 2
+_Z = float(ndtri(TAILS[1]))
 # Resamples are drawn in blocks of about this many seeds, which bounds their memory.
 _BLOCK = 2**20
 # Values this close, relative to their size, differ only by rounding.
@@ -35,14 +35,26 @@ class Paired(NamedTuple):
 
     Attributes:
         difference: The mean of first - second, with Student's interval.
-        improvement: The chance that the first does better on a seed, a tie counting half.
+        improvement: The probability of improvement: the chance that a run of the first does better
+            than a run of the second on any seed, a tie counting half.
         p: The two-sided p-value of the paired t-test, before any correction.
+        wins: The share of seeds on which the first does better, a tie counting half.
     """
 
     seeds: int
     difference: Interval
     improvement: Interval
     p: float
+    wins: Interval
+
+
+class PairedTests(NamedTuple):
+    """The parts of `Paired` that rest on each seed's difference, as arrays over many pairs."""
+
+    seeds: NDArray[Any]
+    difference: Interval
+    p: NDArray[Any]
+    wins: Interval
 
 
 def student_quantile(seeds: ArrayLike) -> Any:
@@ -130,7 +142,7 @@ def _sorted_draws(seeds: int, first: int, rows: int) -> NDArray[np.intp]:
 
 def _stretched(estimate: float, resampled: NDArray[np.float64], count: int) -> Interval:
     stretch = _quantile(count) / _Z * math.sqrt(count / (count - 1))
-    limits = np.sort(resampled)[np.rint(_TAILS * (RESAMPLES - 1)).astype(int)]
+    limits = np.sort(resampled)[np.rint(TAILS * (RESAMPLES - 1)).astype(int)]
     low, high = (estimate + stretch * (limits - estimate)).tolist()
     return Interval(estimate, min(low, estimate), max(high, estimate))
 
@@ -140,22 +152,71 @@ def paired(first: ArrayLike, second: ArrayLike, *, lower_is_better: bool = True)
     ours, theirs = _sample(first), _sample(second)
     if len(ours) != len(theirs):
         raise InputError(f"Paired scores need equal lengths, not {len(ours)} and {len(theirs)}.")
-    noise = _ROUNDING * np.maximum(np.abs(ours), np.abs(theirs))
-    gaps = ours - theirs
+    seeds, sign = len(ours), -1 if lower_is_better else 1
+    tests = paired_tests(ours[None], theirs[None], np.ones((1, seeds), bool), lower_is_better)
+    chance = improvements([(sign * ours, sign * theirs, np.arange(seeds), np.zeros(seeds))])
+    difference, improvement, wins = (
+        Interval(*np.ravel(each).tolist()) for each in (tests.difference, chance, tests.wins)
+    )
+    return Paired(seeds, difference, improvement, float(tests.p[0]), wins)
+
+
+@np.errstate(all="ignore")
+def paired_tests(
+    first: NDArray[Any], second: NDArray[Any], shared: NDArray[Any], lower_is_better: bool
+) -> PairedTests:
+    """Paired t-tests of arrays of shape (pairs, seeds), each on the seeds that it has `shared`."""
+    noise = np.where(shared, _ROUNDING * np.maximum(np.abs(first), np.abs(second)), 0)
+    gaps = np.where(shared, first - second, 0)
     gaps[np.abs(gaps) < noise] = 0
-    seeds, mean = len(gaps), float(gaps.mean())
-    wins = float(1 + np.sign(-gaps if lower_is_better else gaps).mean()) / 2
-    if seeds == 1 or not math.isfinite(mean):
-        alone = math.nan, math.nan
-        return Paired(seeds, Interval(mean, *alone), Interval(wins, *alone), math.nan)
-    error = _deviation(gaps) / math.sqrt(seeds)
-    if error > noise.max():
-        p = 2 * float(stdtr(seeds - 1, -abs(mean) / error))
-    else:
-        # Equal differences give t no spread to divide by, and the sign test still applies.
-        p = 2.0 ** (1 - seeds) if mean else 1.0
-    half = _quantile(seeds) * error
-    return Paired(seeds, Interval(mean, mean - half, mean + half), _floats(wilson(wins, seeds)), p)
+    seeds = shared.sum(axis=1)
+    mean = gaps.sum(axis=1) / seeds
+    deviation = np.sqrt((np.square(gaps - mean[:, None]) * shared).sum(axis=1) / (seeds - 1))
+    error, testable = deviation / np.sqrt(seeds), (seeds > 1) & np.isfinite(mean)
+    # Equal differences give t no spread to divide by, and the sign test still applies.
+    by_sign = np.where(mean == 0, 1, 2.0 ** (1 - seeds))
+    spread = error > noise.max(axis=1, initial=0)
+    p = np.where(spread, 2 * stdtr(seeds - 1, -np.abs(mean) / error), by_sign)
+    won = (1 + np.sign(-gaps if lower_is_better else gaps).sum(axis=1) / seeds) / 2
+    wins = wilson(won, np.where(testable, seeds, np.nan))
+    return PairedTests(seeds, student(mean, deviation, seeds), np.where(testable, p, np.nan), wins)
+
+
+@np.errstate(all="ignore")
+def improvements(pairs: Iterable[tuple[NDArray[Any], ...]]) -> Interval:
+    """The probability of improvement of each pair, higher being better, as arrays.
+
+    A pair is (first, second, seeds, problems), with an item in each for every trial that both ran.
+    On one problem the probability is Mann and Whitney's U / n², and over several it is the mean of
+    those, as in rliable. Its variance is that of the mean, over seeds, of the share of rivals that
+    the first beats on a seed plus the share of the first's runs that beat the rival there. That
+    allows for what a seed does to both. The interval is Wilson's, as for a rate.
+    """
+    found = []
+    for first, second, seeds, problems in pairs:
+        chances, influence = [], np.empty(len(first))
+        for problem in set(problems.tolist()):
+            own = problems == problem
+            beats, beaten = _beaten(first[own], second[own]), _beaten(second[own], first[own])
+            chances.append(beats.sum() / len(beats))
+            influence[own] = beats - chances[-1] + (1 - beaten - chances[-1])
+        if len(chances) > 1:
+            seed = np.unique(seeds, return_inverse=True)[1]
+            influence = np.bincount(seed, influence) / np.bincount(seed)
+        count, chance = len(influence), sum(chances) / len(chances) if chances else np.nan
+        deviation = np.sqrt(influence @ influence / np.float64(count - 1))
+        found.append((chance, deviation, count, count * len(first)))
+    return wilson_over_seeds(*np.array(found, float).reshape(-1, 4).T)
+
+
+def _beaten(scores: NDArray[Any], rivals: NDArray[Any]) -> NDArray[Any]:
+    """The share of `rivals` that each score is above, a tie counting half."""
+    ordered, slack = np.sort(rivals), np.copysign(_ROUNDING, scores)
+    below = ordered.searchsorted(scores * (1 - slack))
+    not_above = ordered.searchsorted(scores * (1 + slack), side="right")
+    return np.where(np.isnan(scores) | np.isnan(ordered[-1]), np.nan, below + not_above) / (
+        2 * len(rivals)
+    )
 
 
 def holm(p_values: ArrayLike, family: int | None = None) -> NDArray[np.float64]:
@@ -166,16 +227,6 @@ def holm(p_values: ArrayLike, family: int | None = None) -> NDArray[np.float64]:
     adjusted = np.empty_like(p)
     adjusted[order] = np.maximum.accumulate(p[order] * (tests - np.arange(len(p))))
     return np.minimum(adjusted, 1)
-
-
-def profile(scores: ArrayLike, thresholds: ArrayLike) -> Interval:
-    """The share of (seed, problem) scores at or under each threshold, with Student's interval."""
-    table, limits = np.asarray(scores, float), np.asarray(thresholds, float)
-    if table.ndim != 2 or not table.size:
-        raise InputError(f"scores must have the shape (seeds, problems), not {table.shape}.")
-    shares = np.stack([(table <= limit).mean(axis=1) for limit in limits])
-    deviation = shares.std(axis=1, ddof=1 if len(table) > 1 else 0)
-    return Interval(*np.clip(student(shares.mean(axis=1), deviation, len(table)), 0, 1))
 
 
 def pareto_front(first: Sequence[float], second: Sequence[float]) -> list[int]:
