@@ -91,7 +91,9 @@ def _show(snapshot: Snapshot, request: Request, address: Address, sidebar: Any) 
 
 def _filtered(snapshot: Snapshot, request: Request, address: Address) -> tuple[Scores, list[str]]:
     """The scores that the sidebar chooses, and what the command names that is not there yet."""
-    asked, complaints = {}, []
+    asked: dict[str, list[str]] = {}
+    filters: dict[str, list[str]] = {}
+    complaints = []
     display = Display.of(request.columns, request.rank, request.names)
     for key, values in parse_filters(request.filters).items():
         try:
@@ -103,7 +105,7 @@ def _filtered(snapshot: Snapshot, request: Request, address: Address) -> tuple[S
         check_display(snapshot, display)
     except InputError as error:
         complaints.append(str(error))
-    offered, filters = choices(snapshot.cells), {}
+    offered = choices(snapshot.cells)
     linked = (key for key in address.values if any(key in cell.facets for cell in snapshot.cells))
     for key in dict.fromkeys([*offered, *asked, *linked]):
         label = key.capitalize() if key in ("problem", "solver") else markdown_text(key)

@@ -99,7 +99,7 @@ class TraceDrawer:
                 spans: Spec = {f"{key}err": np.abs([errors["arrayminus"], errors["array"]])}
                 bar: Spec = {"elinewidth": 0.6, "capsize": 1.3, "capthick": 0.6}
                 self._axes.errorbar(x, y, fmt="none", ecolor=errors["color"], **spans, **bar)
-        look = _pen(line) | ({} if "lines" in mode else {"linestyle": "none"})
+        look: Spec = _pen(line) | ({} if "lines" in mode else {"linestyle": "none"})
         if "markers" in mode:
             look |= self._marker(trace.get("marker", {}), look["color"], len(x))
         return self._axes.plot(x, y, drawstyle="steps-post" if stepped else "default", **look)[0]
@@ -147,7 +147,7 @@ class TraceDrawer:
         limits: Spec = {"vmin": trace.get("zmin"), "vmax": trace.get("zmax")}
         # An edge in its own colour closes the seams that viewers leave between squares.
         look: Spec = {"cmap": colours, "edgecolors": "face", "linewidth": 0.2}
-        mesh = self._axes.pcolormesh(
+        mesh: Any = self._axes.pcolormesh(
             _edges(x), _edges(y), np.ma.masked_invalid(z), **look, **limits
         )
         if trace.get("showscale", True):

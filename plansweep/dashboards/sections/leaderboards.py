@@ -173,7 +173,7 @@ def leaderboard(scores: Scores, problems: Sequence[Problem], whole: bool = False
         STUDENT,
         WILSON if any(metric.rate for metric in metrics) else "",
         _BOLD if any(row["_best"] for row in rows) else "",
-        one_seed(scores, (row["_entry"] for row in rows)),
+        one_seed(scores, (entry for problem in problems for entry in problem.entries)),
         pooling(scores),
     )
     return TableBlock(kind.plural, "Leaderboard", [*columns, *cells_column(scores)], rows, caption)
