@@ -93,7 +93,7 @@ def test_extending_the_seeds_computes_only_the_new_ones(cli):
 def test_the_summary_covers_the_seeds_asked_for(cli):
     trials = plansweep.run([*SMALL, "solver=dora0", "seeds=12"]).trials[:8]
     line = cli("run", *SMALL, "solver=dora0", "seeds=8")[1].splitlines()[3].split()
-    name, _, _, done, failed, mean, _, half, success, work = line
+    name, _, _, done, failed, mean, _, half, _gap, success, work, _time = line
     low, high = scipy.stats.ttest_1samp(trials["regret"], 0).confidence_interval()
     assert (name, done, failed, work) == ("dora0", "8", "0", "271")
     assert [float(mean), float(half)] == pytest.approx(

@@ -83,7 +83,7 @@ def test_a_new_kind_needs_no_other_edit():
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(f"{10**32:,}") == 2
     assert f"{10**32:,}" in Path("results/report.html").read_text()
-    assert Path("results/tables/powers.csv").read_text().split()[-1] == str(10**32)
+    assert Path("results/tables/powers.csv").read_text().split()[-1] == f"{10**32},ten"
 
 
 NUMBA = """
