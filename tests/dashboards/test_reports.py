@@ -195,7 +195,7 @@ def test_a_large_sweep_says_what_it_leaves_out_and_exports_it_all(monkeypatch):
         (["--rank", "regrets"], "There is no metric regrets. Try "),
         (["--columns", "gap,cost"], "There is no metric cost. Try "),
         (["--rank", "final_cost"], "final_cost:min or final_cost:max"),
-        (["--name", "dorra", "DORA"], "No solver, problem or swept parameter is called dorra"),
+        (["--name", "dorra", "DORA"], "No solver, problem or parameter is called dorra"),
         (["--name", "maze", "tiger"], "Two problems would be called tiger"),
         (["--figures", "pdf", "--only", "regrets"], "There is no figure regrets here, only: "),
         (["--figures", "pdf", "--width", "83"], "from 2 to 20 inches"),

@@ -205,7 +205,7 @@ def to_latex(table: TableBlock) -> str:
     """One or more of `tabular`, to `\\input` in a paper. A comment offers a caption."""
     columns = _set_columns(table)
     heads = [c for c in columns[: len(_GROUPING)] if c.column.key in _GROUPING]
-    heads = heads if len(heads) < len(columns) else []
+    heads = heads if any(column.column.key in _NAMING for column in columns) else []
     columns = [column for column in columns if column not in heads]
     groups = [": ".join(head.texts[row] for head in heads) for row in range(len(table.rows))]
 

@@ -38,11 +38,11 @@ STUDENT = "Means over seeds, with Student's 95% intervals."
 WILSON = "Rates have Wilson's 95% intervals, with the seed as the unit."
 ONE_SEED = "One seed gets no interval, since it shows nothing of how seeds vary."
 FAILED = Column("failed", "Failed", "count")
-
-_BOLD = (
+BOLD = (
     "Bold marks the best, and those that a paired t-test with Holm's correction does not find "
     "worse at the 5% level."
 )
+
 _NAMES_LISTED = 8
 
 
@@ -172,7 +172,7 @@ def leaderboard(scores: Scores, problems: Sequence[Problem], whole: bool = False
         f"Best first, by: {' or '.join(ranking)}.",
         STUDENT,
         WILSON if any(metric.rate for metric in metrics) else "",
-        _BOLD if any(row["_best"] for row in rows) else "",
+        BOLD if any(row["_best"] for row in rows) else "",
         one_seed(scores, (entry for problem in problems for entry in problem.entries)),
         pooling(scores),
     )

@@ -56,7 +56,11 @@ def problems_by_solvers(scores: Scores, problems: Sequence[Problem]) -> TableBlo
             key: value for key, (_, value) in sides
         }
         row |= {keys[e.name]: scores.estimate(e, RETURN) for e in problem.entries if e.done}
-        rows.append(row | {"problem": problem.title})
-    caption = sentences("Discounted returns, beside bounds on the best one.", boards.STUDENT)
+        row["failed"] = ", ".join(f"{e.name}: {e.failed:,}" for e in problem.entries if e.failed)
+        best = {keys[entry.name] for entry in boards.leaders(scores, problem, RETURN)}
+        rows.append(row | {"problem": problem.title, "_best": best})
+    columns.append(Column("failed", "Failed"))
+    caption = "Discounted returns, beside bounds on the best one."
+    caption = sentences(caption, boards.STUDENT, boards.BOLD * any(row["_best"] for row in rows))
     folded = len(names) > _MOST_SOLVERS
     return TableBlock("pomdps_by_problem", "Problems × solvers", columns, rows, caption, folded)

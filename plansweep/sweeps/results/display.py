@@ -86,7 +86,7 @@ class Display:
             if not any(_abridges(old, whole) for whole in labels):
                 offers = ", ".join(sorted(labels, key=len)[:20])
                 raise InputError(
-                    f"No solver, problem or swept parameter is called {old}. The folder has {offers}."
+                    f"No solver, problem or parameter is called {old}. The folder has {offers}."
                 )
             if not isinstance(new, str) or not new.strip():
                 raise InputError(f"The new name of {old} must be some text, not {new!r}.")
