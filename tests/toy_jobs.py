@@ -66,5 +66,5 @@ class Squares:
 def run_on(pool, *work):
     """The rows that the scheduler records, in order of key."""
     rows = []
-    Scheduler(work, pool, lambda job, done: rows.extend(done)).run()
+    Scheduler(work, pool, lambda _, done: rows.extend(done.as_dicts())).run()
     return sorted(rows, key=lambda row: (row["job"], row["unit"]))

@@ -124,8 +124,10 @@ def _add_places(submit: argparse.ArgumentParser) -> None:
     add = _place(places, "slurm", "run as one batch job, on a Ray of its own").add_argument
     add("--nodes", required=True, type=int, metavar="N", help="how many nodes")
     add("--cpus-per-node", type=int, metavar="N", help="by default, whole nodes")
-    add("--gpus-per-node", type=int, metavar="N", help="gives each worker a GPU")
-    for name in "time", "mem", "partition", "account":
+    add("--gpus-per-node", metavar="[TYPE:]N", help="gives each worker a GPU, as in 4 or a100:4")
+    add("--gres", help="as for sbatch; with GPUs, as in gpu:a100:4, it gives each worker one")
+    add("--mem", help="as for sbatch; by default, all of a whole node's")
+    for name in "time", "partition", "account":
         add(f"--{name}", help="as for sbatch")
     add("--job-name", default="plansweep", metavar="NAME", help="as for sbatch")
     add(
@@ -144,5 +146,6 @@ def _add_places(submit: argparse.ArgumentParser) -> None:
 
 def _place(places: Commands, name: str, summary: str) -> argparse.ArgumentParser:
     parser = _command(places, name, summary)
-    parser.add_argument("arguments", nargs="*", metavar="-- ARGUMENT", help="of `plansweep run`")
+    about = "of `plansweep run`; or `tune`, and then those of `plansweep tune`"
+    parser.add_argument("arguments", nargs="*", metavar="-- ARGUMENT", help=about)
     return parser

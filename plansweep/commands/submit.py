@@ -1,5 +1,6 @@
 """`plansweep submit`: plan a run here, so that bad input never waits in a queue, and hand it on."""
 
+import gzip
 import json
 import os
 import pickle
@@ -7,22 +8,50 @@ import re
 import shlex
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from plansweep.api.arguments import run_parser
-from plansweep.api.reporting import run_and_summarise
+from plansweep.api.arguments import run_parser, tune_parser
+from plansweep.api.reporting import run_and_summarise, summarise
 from plansweep.api.running import launch
 from plansweep.errors import InputError
 from plansweep.platform.slurm import script as slurm
-from plansweep.platform.store.remote_storage import refuse_secrets
+from plansweep.platform.store.remote_storage import check_uri
 from plansweep.problems.checks import integer
-from plansweep.sweeps.running.plan import Plan
+from plansweep.sweeps.config.composing import Config
+from plansweep.sweeps.config.launch import configs_of
+from plansweep.sweeps.identity.inputs import InputFile
+from plansweep.sweeps.running.plan import Plan, Planner, make_plan
 from plansweep.sweeps.running.worker_code import CodeCheck, UserCode
 from plansweep.sweeps.terminal import say
 
 # In a Ray job's working folder, beside the user's modules.
-_PLAN, _CHECK = "plansweep-plan.pickle", "plansweep-check.json"
+_SUBMISSION, _CHECK = "plansweep-run.pickle.gz", "plansweep-check.json"
+# What Ray lets a job upload.
+_MAX_UPLOAD_BYTES = 100 * 2**20
+
+
+@dataclass(frozen=True)
+class Submission:
+    """All that another machine needs to plan a run or a tuning, besides the user's modules.
+
+    It holds the input files and not the problems built from them, which may be far larger.
+    """
+
+    configs: list[Config]
+    tuning: bool
+    files: dict[str, InputFile] = field(default_factory=dict)
+
+    def planned(self) -> tuple[Plan, Callable[[str], bool]]:
+        """The plan, and what carries it out, given the command to store. It fills `files`."""
+        planner = Planner(self.files)
+        if self.tuning:
+            from plansweep.sweeps.tuning.tuner import Tuner
+
+            tuner = Tuner(self.configs, planner)
+            return tuner.plan, lambda command: summarise(tuner.run(command))
+        plan = make_plan(self.configs, planner)
+        return plan, lambda command: run_and_summarise(plan, command)
 
 
 def main(options: Namespace) -> bool:
@@ -31,29 +60,22 @@ def main(options: Namespace) -> bool:
 
 
 def submit_to_ray(options: Namespace) -> bool:
-    from ray import cloudpickle
-
     from plansweep.platform.ray.jobs import JobsServer
 
     server = JobsServer(options.address)
 
-    def send(plan: Plan) -> bool:
-        plan = replace(plan, out=_lasting(plan.out))
+    def send(submission: Submission, plan: Plan) -> bool:
+        out = _lasting(plan.out)
+        configs = [each._replace(values=each.values | {"out": out}) for each in submission.configs]
         python = [] if options.python == "python" else ["--python", options.python]
-        command = ["plansweep", "submit", "ray", "--address", server.url, *python]
-        code = UserCode.of(plan.jobs)
-        # This machine computes nothing, so its libraries need not be the cluster's.
-        check = replace(CodeCheck.of(code), libraries={})
-        # The plan holds the resolved configs and the problems that were read from files.
-        files = code.files | {
-            _PLAN: cloudpickle.dumps((plan, shlex.join([*command, "--", *options.arguments]))),
-            _CHECK: json.dumps(vars(check)).encode(),
-        }
+        command = ["plansweep", "submit", "ray", "--address", server.url, *python, "--"]
+        typed = shlex.join([*command, *options.arguments])
+        files = upload(replace(submission, configs=configs), UserCode.of(plan.jobs), typed)
         entry = shlex.join(["exec", options.python, "-m", "plansweep", "submit", "received"])
         job = server.submit(entry, files)
         say(f"Submitted job {job}")
-        where = "" if "://" in plan.out else ", on the cluster's head node"
-        say(f"Results will be in {plan.out}{where}")
+        where = "" if "://" in out else ", on the cluster's head node"
+        say(f"Results will be in {out}{where}")
         target = f"--address {shlex.quote(server.url)} {job}"
         handles = f"To follow it: ray job logs --follow {target}\nTo stop it: ray job stop {target}"
         if options.detach:
@@ -68,6 +90,23 @@ def submit_to_ray(options: Namespace) -> bool:
     return _planned(_on_ray(options.arguments), send)
 
 
+def upload(submission: Submission, code: UserCode, command: str) -> dict[str, bytes]:
+    """The files of a Ray job's working folder, from which `run_received` starts."""
+    # This machine computes nothing, so its libraries need not be the cluster's.
+    check = replace(CodeCheck.of(code), libraries={})
+    files = code.files | {
+        _SUBMISSION: gzip.compress(pickle.dumps((submission, command)), compresslevel=1),
+        _CHECK: json.dumps(vars(check)).encode(),
+    }
+    if (size := sum(map(len, files.values()))) > _MAX_UPLOAD_BYTES:
+        raise InputError(
+            f"This run's input files take {size / 2**20:,.0f} MiB when compressed, and Ray lets a "
+            f"job upload {_MAX_UPLOAD_BYTES // 2**20} MiB. Submit fewer at a time, or copy them to "
+            "a node and use `plansweep run cluster=ray` there."
+        )
+    return files
+
+
 def _lasting(out: str) -> str:
     """A relative path would be in the job's working folder, which Ray deletes."""
     return out if "://" in out or out.partition("/")[0] == "~" else str(Path(out).absolute())
@@ -77,22 +116,20 @@ def run_received(_: Namespace) -> bool:
     if not Path(_CHECK).exists():
         raise InputError("`submit received` is only for the jobs of `plansweep submit ray`.")
     CodeCheck(**json.loads(Path(_CHECK).read_text()))()
-    try:
-        plan, command = pickle.loads(Path(_PLAN).read_bytes())
-    except ImportError as error:
-        raise InputError(f"The cluster lacks a library that this run needs: {error}.") from None
-    return run_and_summarise(plan, command)
+    submission, command = pickle.loads(gzip.decompress(Path(_SUBMISSION).read_bytes()))
+    _, carry_out = submission.planned()
+    return carry_out(command)
 
 
 def submit_to_slurm(options: Namespace) -> bool:
-    gpus = options.gpus_per_node
-    arguments = _on_ray(options.arguments, *["cluster.gpu=true"] * (gpus is not None))
-    requeues = integer("--requeues", options.requeues)
-    script = slurm.batch_script(_sbatch_options(options), arguments, requeues)
+    requests = _sbatch_options(options)
+    gpus = any(re.match(r"--gpus[a-z-]*=|--gres=(.*,)?(gres[:/])?gpu\b", each) for each in requests)
+    arguments = _on_ray(options.arguments, *["cluster.gpu=true"] * gpus)
+    script = slurm.batch_script(requests, arguments, integer("--requeues", options.requeues))
 
-    def send(plan: Plan) -> bool:
-        if plan.cluster.gpu and gpus is None:
-            raise InputError("cluster.gpu is true, so the job needs --gpus-per-node.")
+    def send(_: Submission, plan: Plan) -> bool:
+        if plan.cluster.gpu and not gpus:
+            raise InputError("cluster.gpu is true, so the job needs --gpus-per-node or --gres.")
         if options.print:
             print(script, end="")
             return True
@@ -108,30 +145,36 @@ def submit_to_slurm(options: Namespace) -> bool:
 
 
 def _sbatch_options(options: Namespace) -> list[str]:
-    for name in "nodes", "cpus_per_node", "gpus_per_node":
-        if (count := getattr(options, name)) is not None:
-            integer(f"--{name.replace('_', '-')}", count, least=1)
-    names = "job_name", "nodes", "gpus_per_node", "time", "mem", "partition", "account"
+    integer("--nodes", options.nodes, least=1)
+    gpus = options.gpus_per_node
+    if gpus is not None and not re.fullmatch(r"([\w.-]+:)?[1-9]\d*(,[\w.-]+:[1-9]\d*)*", gpus):
+        raise InputError(f"--gpus-per-node must be N or TYPE:N, as in a100:4, not {gpus}.")
+    names = "job_name", "nodes", "gpus_per_node", "gres", "time", "mem", "partition", "account"
     given = {name.replace("_", "-"): getattr(options, name) for name in names}
-    cpus = options.cpus_per_node
-    return [
-        *(f"--{name}={value}" for name, value in given.items() if value is not None),
-        "--exclusive" if cpus is None else f"--cpus-per-task={cpus}",
-        *options.sbatch,
-    ]
+    requests = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    if options.cpus_per_node is not None:
+        cpus = integer("--cpus-per-node", options.cpus_per_node, least=1)
+        return [*requests, f"--cpus-per-task={cpus}", *options.sbatch]
+    # To have all of a node's CPUs is not to have all of its memory.
+    sized = any(re.match("--mem(=|-per-)", each) for each in (*requests, *options.sbatch))
+    return [*requests, "--exclusive", *["--mem=0"] * (not sized), *options.sbatch]
 
 
 def _on_ray(arguments: Sequence[str], *defaults: str) -> list[str]:
-    """The arguments for the run inside a job, whose environment names its cluster."""
-    for text in arguments:
+    """The command inside a job, whose environment names its cluster: `run` or `tune`, and so on."""
+    command, *given = arguments if arguments[:1] in (["run"], ["tune"]) else ["run", *arguments]
+    for text in given:
         if re.fullmatch(r"\+*cluster(\.address=.*|=local|=inline)", text):
             raise InputError(f"A submitted run uses its job's cluster. Leave out {text}.")
-    return ["cluster=ray", *defaults, *arguments, "++cluster.address=auto"]
+    return [command, "cluster=ray", *defaults, *given, "++cluster.address=auto"]
 
 
-def _planned(arguments: list[str], send: Callable[[Plan], bool]) -> bool:
-    def checked(plan: Plan, _: object) -> bool:
-        refuse_secrets(plan.out)
-        return send(plan)
-
-    return launch(run_parser().parse_intermixed_args(arguments), arguments, checked)
+def _planned(arguments: list[str], send: Callable[[Submission, Plan], bool]) -> bool:
+    tuning, given = arguments[0] == "tune", arguments[1:]
+    options = (tune_parser if tuning else run_parser)().parse_intermixed_args(given)
+    if options.cfg or options.dry_run:
+        return launch(options, given)
+    submission = Submission(configs_of(options, tuning=tuning), tuning)
+    plan, _ = submission.planned()
+    check_uri(plan.out)
+    return send(submission, plan)

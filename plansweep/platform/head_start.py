@@ -6,7 +6,7 @@ from concurrent.futures import Future, wait
 
 from plansweep.platform.pools import Pool, Reply
 from plansweep.platform.threads import in_background
-from plansweep.platform.worker import Batch, Done, Worker
+from plansweep.platform.worker import Answer, Batch, Worker
 
 # About what the pool takes to start, to load its workers and to stop.
 POOL_SECONDS = 5.0
@@ -29,7 +29,7 @@ class HeadStart:
         self._worthwhile_seconds = POOL_SECONDS * max(workers, 2) / max(workers - 1, 1)
         self._worker = Worker()
         self._pool: Pool | None = None
-        self._held: tuple[Batch, Future[list[Done]], float] | None = None
+        self._held: tuple[Batch, Future[Answer], float] | None = None
         # The first batch imports and compiles, so the rate is that of the others.
         self._warm, self._timed_seconds, self._timed_units = False, 0.0, 0
 
@@ -55,7 +55,7 @@ class HeadStart:
     def submit(self, batch: Batch, seconds: float) -> str:
         if self._pool is not None:
             return self._pool.submit(batch, seconds)
-        answer = in_background(lambda: self._worker.run(batch, seconds))
+        answer = in_background(lambda: self._worker.answer(batch, seconds))
         self._held = batch, answer, time.monotonic()
         return "here"
 
@@ -70,7 +70,7 @@ class HeadStart:
             batch, answer, began = self._held
             if wait([answer], _POLL_SECONDS if self._pool is None else 0).done:
                 replies.append(Reply(batch, answer.result()))
-                done = sum(len(part.rows) for part in answer.result())
+                done = len(answer.result().rows)
                 if self._warm:
                     self._timed_seconds += time.monotonic() - began
                     self._timed_units += done

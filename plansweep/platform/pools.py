@@ -1,22 +1,9 @@
 """What the scheduler needs of a set of workers, and the one that is this process."""
 
-import math
-import os
 from collections.abc import Set
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from plansweep.platform.worker import Batch, Done, Worker
-
-
-def usable_cpus() -> int:
-    """The CPUs that this process may run on, and within a container's quota."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cpus = min(cpus, math.ceil(quota / period))
-    return cpus
+from plansweep.platform.worker import Answer, Batch, Worker
 
 
 class Loss(NamedTuple):
@@ -36,11 +23,10 @@ class Loss(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """What became of the very list that was submitted. After a loss, nothing is done."""
+    """What became of the very list that was submitted."""
 
     batch: Batch
-    done: list[Done]
-    loss: Loss | None = None
+    outcome: Answer | Loss
 
 
 class Pool(Protocol):
@@ -95,4 +81,4 @@ class InlinePool:
 
     def collect(self) -> list[Reply]:
         batch, seconds = self._held.pop()
-        return [Reply(batch, self._worker.run(batch, seconds))]
+        return [Reply(batch, self._worker.answer(batch, seconds))]

@@ -5,12 +5,12 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 from plansweep.platform.pools import Loss, Pool, Reply
-from plansweep.platform.store import TIMEOUT, Row
+from plansweep.platform.store import TIMEOUT, Row, RowBatch
 from plansweep.platform.work import Work
-from plansweep.platform.worker import BATCH_SECONDS, Batch, Job, failure_row
+from plansweep.platform.worker import BATCH_SECONDS, Answer, Batch, Job, failure_row
 
 MAX_DEATHS = 3
 # Nodes are mostly lost for reasons of their own, but a unit can also bring one down.
@@ -41,14 +41,16 @@ class _Flight:
 class Scheduler:
     """Runs every pending unit, and passes its one row to `record` as it arrives.
 
-    It serves one round. The next round's scheduler can use the same pool, whose workers keep their
+    `record` is given some units, of jobs that share a table, and their rows in the same order.
+    A scheduler serves one round. The next round's can use the same pool, whose workers keep their
     jobs prepared.
     """
 
     def __init__(
-        self, work: Sequence[Work[Job]], pool: Pool, record: Callable[[Job, list[Row]], None]
+        self, work: Sequence[Work[Job]], pool: Pool, record: Callable[[Batch, RowBatch], None]
     ) -> None:
         self._pool, self._record = pool, record
+        work = sorted(work, key=lambda item: item.job.table.name)
         self._queue = deque((item.job, item.pending()) for item in work if item.to_do)
         self._queued = sum(item.to_do for item in work)
         self._flights: dict[int, _Flight] = {}
@@ -94,6 +96,8 @@ class Scheduler:
         room = min(-(-self._queued // self._pool.size), _MAX_BATCH_UNITS)
         while self._queue and seconds > 0 and room > 0:
             job, pending = self._queue[0]
+            if batch and job.table.name != batch[0][0].table.name:
+                break
             each = self._unit_seconds.get(job.id, self._latest_unit_seconds)
             if units := list(islice(pending, min(max(int(seconds / each), 1), room))):
                 batch.append((job, units))
@@ -130,26 +134,36 @@ class Scheduler:
         if (flight := self._flights.get(id(reply.batch))) is None:
             return
         flight.copies -= 1
-        if reply.loss and reply.loss.position is None and flight.copies:
+        batch, outcome = reply
+        if isinstance(outcome, Loss) and outcome.position is None and flight.copies:
             return
-        del self._flights[id(reply.batch)]
-        left = self._accept(reply) if reply.loss is None else self._blame(reply.batch, reply.loss)
+        del self._flights[id(batch)]
+        if isinstance(outcome, Loss):
+            left = self._blame(batch, outcome)
+        else:
+            left = self._accept(batch, outcome)
         for job, units in reversed(list(left)):
             self._queue.appendleft((job, iter(units)))
             self._queued += len(units)
 
-    def _accept(self, reply: Reply) -> Iterator[tuple[Job, list[int]]]:
+    def _accept(self, batch: Batch, answer: Answer) -> Iterator[tuple[Job, list[int]]]:
         """Record the rows, and yield the units that the worker did not reach."""
-        for position, (job, units) in enumerate(reply.batch):
-            rows, seconds = reply.done[position] if position < len(reply.done) else ([], 0.0)
-            if rows:
-                each = max(seconds / len(rows), 1e-6)
+        done: Batch = []
+        unmatched = len(answer.rows)
+        for (job, units), seconds in zip_longest(batch, answer.seconds):
+            if count := min(len(units), unmatched):
+                each = max(seconds / count, 1e-6)
                 self._unit_seconds[job.id] = self._latest_unit_seconds = each
                 least = self._least_unit_seconds
                 least[job.id] = min(each, least.get(job.id, each))
-                self._record(job, rows)
-            if len(rows) < len(units):
-                yield job, units[len(rows) :]
+                done.append((job, units[:count]))
+                unmatched -= count
+            if count < len(units):
+                yield job, units[count:]
+        self._record(done, answer.rows)
+
+    def _fail(self, job: Job, unit: int, row: Row) -> None:
+        self._record([(job, [unit])], RowBatch.of_units(job.table, [row]))
 
     def _blame(self, batch: Batch, loss: Loss) -> Iterator[tuple[Job, list[int]]]:
         """Deal with the units that may have caused a loss, and yield the others."""
@@ -169,7 +183,7 @@ class Scheduler:
         elif position != loss.position:
             return True
         elif loss.timed_out:
-            self._record(job, [failure_row(job, unit, loss.cause) | {"status": TIMEOUT}])
+            self._fail(job, unit, failure_row(job, unit, loss.cause) | {"status": TIMEOUT})
             return False
         else:
             self._deaths[key] += 1
@@ -177,5 +191,5 @@ class Scheduler:
         if count < most:
             self._suspects.append((job, unit))
         else:
-            self._record(job, [failure_row(job, unit, f"{loss.cause}\n{event} {most} times.")])
+            self._fail(job, unit, failure_row(job, unit, f"{loss.cause}\n{event} {most} times."))
         return False

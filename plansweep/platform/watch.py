@@ -67,6 +67,7 @@ class Watch:
 
     def watch_this_thread(self) -> None:
         self._clock = CpuClock()
+        self._cpu_origin = self._clock.seconds()
 
     def begin_batch(self, call: int) -> None:
         self._call = call
@@ -77,14 +78,15 @@ class Watch:
         if self._limit is not None:
             self._due = time.monotonic() + self._limit
             self._arm(self._limit)
-        self._cpu_origin = self._clock.seconds()
 
     def end_unit(self) -> float:
         """Returns the unit's CPU seconds, but for the pauses."""
         if self._due is not None:
             self._due = None
             faulthandler.cancel_dump_traceback_later()
-        return max(self._clock.seconds() - self._cpu_origin, 0.0)
+        # One reading ends this unit and begins the next, since each takes several system calls.
+        began, self._cpu_origin = self._cpu_origin, self._clock.seconds()
+        return max(self._cpu_origin - began, 0.0)
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -11,7 +11,8 @@ from functools import lru_cache
 from typing import NamedTuple, NoReturn, Protocol, TypeAlias
 
 from plansweep.platform.interrupts import stems_from_interrupt
-from plansweep.platform.store import ERROR, OK, Row, Table
+from plansweep.platform.store import ERROR, OK, Row, RowBatch, Table
+from plansweep.platform.store.batches import LastContext
 from plansweep.platform.store.rows import encodable
 from plansweep.platform.watch import WATCH
 
@@ -44,6 +45,7 @@ class Job(Protocol):
         """Build and compile what the units share, and return the function that runs one."""
 
 
+# Units of jobs that share a table.
 Batch: TypeAlias = list[tuple[Job, list[int]]]
 
 
@@ -54,12 +56,29 @@ class Done(NamedTuple):
     seconds: float
 
 
+class Answer(NamedTuple):
+    """The rows of the first units of a batch, and the seconds spent on each job that was begun."""
+
+    rows: RowBatch
+    seconds: list[float]
+
+
 class Worker:
     """Runs batches, and keeps the last few jobs prepared."""
 
     def __init__(self) -> None:
         self._place = {"host": socket.gethostname(), "worker": os.getpid()}
         self._prepared = lru_cache(JOBS_KEPT)(_prepare)
+        self._last_context: LastContext = {}
+
+    def answer(self, batch: Iterable[tuple[Job, list[int]]], seconds: float) -> Answer:
+        """`run`, with the rows as Arrow tables. The driver then pays little for each row."""
+        batch = iter(batch)
+        first = next(batch)
+        done = self.run(itertools.chain([first], batch), seconds)
+        rows = [row for part in done for row in part.rows]
+        converted = RowBatch.of_units(first[0].table, rows, self._last_context)
+        return Answer(converted, [part.seconds for part in done])
 
     def run(
         self, batch: Iterable[tuple[Job, list[int]]], seconds: float = BATCH_SECONDS
@@ -72,7 +91,8 @@ class Worker:
             rows, began = [], time.perf_counter()
             for unit in units:
                 WATCH.begin_unit(next(positions))
-                row = self._run_unit(job, unit) | self._place
+                row = self._run_unit(job, unit)
+                row |= self._place
                 row.setdefault("cpu_seconds", WATCH.end_unit())
                 rows.append(row)
                 if (now := time.perf_counter()) > deadline:
@@ -84,7 +104,7 @@ class Worker:
         callers, process = sys.exception(), os.getpid()
         try:
             try:
-                return job.blank_row(unit) | self._prepared(job)(unit) | {"status": OK}
+                return {**job.blank_row(unit), **self._prepared(job)(unit), "status": OK}
             finally:
                 if os.getpid() != process:
                     _end_forked_child(sys.exception() if sys.exception() is not callers else None)

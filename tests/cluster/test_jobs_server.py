@@ -1,8 +1,11 @@
 """`plansweep submit ray`, from a host that is no part of the cluster and shares no disk with it."""
 
 import re
+import time
 
 import pytest
+
+import plansweep
 
 import study
 from lab import TOKEN, RayCluster, assert_refused, finished
@@ -39,6 +42,43 @@ def test_a_job_is_followed_and_its_results_load(cluster, laptop, inline):
     results = assert_same_rows(cluster.head.disk / "results", inline)
     assert results.runs["command"][0].startswith("plansweep submit ray --address")
     assert TOKEN not in printed + results.runs["command"][0]
+
+
+# It drops a connection that is idle for four seconds, as nginx does after a minute.
+PROXY = """
+import select, socket, socketserver, sys
+
+class Forward(socketserver.BaseRequestHandler):
+    def handle(self):
+        with socket.create_connection((sys.argv[1], 8265)) as server:
+            other = {server: self.request, self.request: server}
+            while ready := select.select(other, [], [], 4)[0]:
+                if not (content := ready[0].recv(2**16)):
+                    return
+                other[ready[0]].sendall(content)
+
+socketserver.ThreadingTCPServer((sys.argv[1], 8000), Forward).serve_forever()
+"""
+
+
+def test_a_tuning_is_followed_through_a_proxy_while_its_log_is_silent(cluster, laptop):
+    cluster.head.start("python", "-c", PROXY, cluster.head.address)
+    cluster.head.wait_for_port(8000)
+    tuning = "tune problem=warehouse problem.n=12 solver=dora solver.iters=1,3 episodes=2 seeds=2"
+    arguments = ["--", *tuning.split(), "tune.trials=2", "out=tuned"]
+    client = submit(laptop, cluster, *arguments, port=8000)
+    wait_for(lambda: "Submitted" in client.printed() or client.poll() is not None)
+    (driver,) = wait_for(lambda: drivers(cluster))
+    driver.suspend()
+    time.sleep(6)
+    driver.resume()
+    assert finished(client).count("Results are in /mnt/tuned") == 1
+    assert plansweep.load(cluster.head.disk / "tuned").tunings["won"].sum() == 1
+
+
+def drivers(cluster):
+    found = cluster.head.processes("plansweep submit received")
+    return [process for process in found if process.cmdline()[-1] == "received"]
 
 
 def test_a_job_detaches_and_a_failed_one_says_why(cluster, laptop):

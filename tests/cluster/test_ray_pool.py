@@ -134,7 +134,7 @@ class Inspecting(Squares):
 
     def square(self, unit):
         seen = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS")]
-        return super().square(unit) | {"seen": tuple(seen), "bytes": len(self.parcel.open())}
+        return {"square": len(self.parcel.open()), "error": str(seen)}
 
 
 def test_each_gpu_actor_has_its_own_and_a_parcel_is_pickled_once(monkeypatch):
@@ -146,5 +146,5 @@ def test_each_gpu_actor_has_its_own_and_a_parcel_is_pickled_once(monkeypatch):
         while workers.size < 2:
             workers.collect()
         rows = run_on(workers, *(Work(job, set()) for job in jobs))
-    assert {row["seen"] for row in rows} == {("0", None), ("1", None)}
-    assert ({row["bytes"] for row in rows}, CountedPickles.pickles) == ({10**6}, 1)
+    assert {row["error"] for row in rows} == {"['0', None]", "['1', None]"}
+    assert ({row["square"] for row in rows}, CountedPickles.pickles) == ({10**6}, 1)

@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+import plansweep
+
 import study
 from study import RUN, SWEEP, assert_same_rows, assert_same_sweep, held_back, stored, wait_for_more
 from support import wait_for
@@ -22,12 +24,14 @@ SlurmdPidFile=/mnt/slurmd.pid
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_CPU_Memory
+DefMemPerCPU=100
+GresTypes=gpu
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
-NodeName=node[1-2] CPUs=2
+NodeName=node[1-2] CPUs=2 RealMemory=4000 Gres=gpu:a100:1
 PartitionName=low Nodes=ALL Default=YES PriorityTier=1
 PartitionName=high Nodes=ALL PriorityTier=2
 """
@@ -42,6 +46,7 @@ class Slurm:
         key.write_bytes(os.urandom(64))
         key.chmod(0o600)
         (lab.folder / "slurm.conf").write_text(CONFIG)
+        (lab.folder / "gres.conf").write_text("Name=gpu Type=a100 File=/dev/zero\n")
         study.install(self.work)
         for node in self.nodes:
             node.environment["SLURM_CONF"] = str(lab.folder / "slurm.conf")
@@ -57,14 +62,14 @@ class Slurm:
     def run(self, *command, **options):
         return self.login.run(*command, folder=self.work, **options)
 
-    def submit(self, *arguments, **options):
-        sizes = ["--nodes", 2, "--cpus-per-node", 1]
+    def submit(self, *arguments, whole=False, **options):
+        sizes = ["--nodes", 2, *([] if whole else ["--cpus-per-node", 1])]
         return self.run(
             "python", "-m", "plansweep", "submit", "slurm", *sizes, *arguments, **options
         )
 
-    def job(self, *arguments):
-        return re.search(r"Submitted job (\d+)", self.submit(*arguments))[1]
+    def job(self, *arguments, **options):
+        return re.search(r"Submitted job (\d+)", self.submit(*arguments, **options))[1]
 
     def facts(self, job):
         return dict(re.findall(r"(\w+)=(\S*)", self.run("scontrol", "show", "job", job)))
@@ -126,6 +131,27 @@ def test_a_job_resumes_after_a_warning_signal_and_after_preemption(slurm, inline
     assert ["Stopped. What had finished" in life for life in lives] == [True, True, False], lives
     assert assert_same_sweep(out, inline).trials["run_id"].nunique() == 3
     wait_for(lambda: not slurm.rays(), 20)
+
+
+def test_a_tuning_from_inside_another_job_has_whole_nodes_and_their_memory(slurm):
+    inherited = {
+        "SLURM_MEM_PER_CPU": "100",
+        "SLURM_CPU_BIND": "quiet,mask_cpu:0x100000000",
+        "SLURM_GPUS_PER_TASK": "8",
+        "SRUN_CPUS_PER_TASK": "64",
+    }
+    tuning = "tune problem=warehouse problem.n=12 solver=dora solver.iters=1,3 episodes=2 seeds=2"
+    job = slurm.job("--", *tuning.split(), "tune.trials=2", "out=tuned", whole=True, **inherited)
+    slurm.wait(job, "COMPLETED")
+    assert "cpu=4,mem=8000M" in slurm.facts(job)["TRES"]
+    assert plansweep.load(slurm.work / "tuned").tunings["won"].sum() == 1
+
+
+@pytest.mark.parametrize("asked", ["--gpus-per-node=a100:1", "--gres=gpu:a100:1"])
+def test_slurm_takes_gpus_by_type(slurm, asked):
+    job = slurm.job(asked, "--sbatch=--hold", "--", *SWEEP)
+    assert slurm.facts(job)["TresPerNode"].endswith("gpu:a100:1")
+    slurm.run("scancel", job)
 
 
 def test_what_slurm_refuses_is_one_clear_error(slurm):

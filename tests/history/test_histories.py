@@ -17,7 +17,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 import plansweep
 from plansweep.cli import main
 from plansweep.dashboards import Analysis
-from plansweep.platform.store.storage import LocalStorage
+from plansweep.platform.store.local_storage import LocalStorage
 from plansweep.sweeps.declarations.units import Units
 
 from own_code import learner, problem, sweep

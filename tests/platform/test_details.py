@@ -37,5 +37,7 @@ def test_any_mix_of_types_lengths_and_strides(walks, run_bytes):
             values = name, step, None if math.isnan(cost) else cost, outcome, belief
             expected.append(dict(zip(COLUMNS, values, strict=True)))
     with patch.object(details, "_RUN_BYTES", run_bytes):
-        content = encoded(details.details_of(STEPS, rows))
+        found = details.details_of(STEPS, rows)
+    content = encoded(found[0] if found else STEPS.schema.empty_table())
+    assert not found or list(found[1]) == [0, *(len(row[DETAILS]["steps"]) for row in rows[1:])]
     assert pq.read_table(pa.BufferReader(content)).to_pylist() == expected

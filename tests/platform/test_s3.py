@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import plansweep
-from plansweep.platform.store import Store, Writer, lease
+from plansweep.platform.store import RowBatch, Store, Writer, lease
 from plansweep.platform.store.remote_storage import RemoteStorage
 
 from s3_server import SECRET, s3_server
@@ -99,7 +99,7 @@ def test_a_dead_writers_turn_lapses_and_a_stalled_one_stops(s3, monkeypatch):
 
 def test_an_outage_is_waited_out(s3, monkeypatch):
     """The first upload of rows does not arrive. The next does, but its answer is lost."""
-    store, upload, outcomes = Store(s3("outage")), RemoteStorage._upload, [True, False]
+    store, upload, outcomes = Store(s3("outage")), RemoteStorage.write, [True, False]
     store.create()
 
     def flaky(self, name, content):
@@ -109,9 +109,9 @@ def test_an_outage_is_waited_out(s3, monkeypatch):
             upload(self, name, content)
         raise OSError("Connection reset")
 
-    monkeypatch.setattr(RemoteStorage, "_upload", flaky)
+    monkeypatch.setattr(RemoteStorage, "write", flaky)
     monkeypatch.setattr(RemoteStorage, "commit_seconds", 0.05)
-    with Writer(store) as writer:
-        writer.add(SQUARES, squares(range(3)))
+    with Writer(store, "r") as writer:
+        writer.add(SQUARES, RowBatch.of(SQUARES, squares(range(3))))
     assert not outcomes
     assert Store(store.path).read(SQUARES)["unit"].to_pylist() == [0, 1, 2]

@@ -46,7 +46,7 @@ class NodeBreakingPool(InlinePool):
     def collect(self):
         (reply,) = super().collect()
         fatal = any(17 in units for _, units in reply.batch)
-        return [Reply(reply.batch, [], Loss("gone", with_node=True)) if fatal else reply]
+        return [Reply(reply.batch, Loss("gone", with_node=True)) if fatal else reply]
 
 
 def test_a_unit_that_keeps_bringing_its_node_down_fails_alone():
@@ -81,7 +81,7 @@ class PoolWithASlowWorker(Pool):
     def collect(self):
         answering = [1, 0] if self.held.get(0) is self.held.get(1) else [1]
         batches = [self.held.pop(worker) for worker in answering if worker in self.held]
-        return [Reply(batch, Worker().run(batch)) for batch in batches]
+        return [Reply(batch, Worker().answer(batch, 1)) for batch in batches]
 
 
 @pytest.mark.parametrize("nodes", [("slow", "quick"), ("same", "same")])

@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import signal
 import tempfile
 import time
@@ -17,7 +18,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plansweep import InputError, StoreError
-from plansweep.platform.store import CONTEXT, DETAILS, RUNS, UNIT_COLUMNS, Store, Table, Writer
+from plansweep.platform.store import (
+    CONTEXT,
+    DETAILS,
+    RUNS,
+    UNIT_COLUMNS,
+    RowBatch,
+    Store,
+    Table,
+    Writer,
+)
 from plansweep.platform.store.provenance import run_row
 
 from support import wait_for
@@ -93,18 +103,18 @@ def test_concurrent_writers_killed_at_any_moment():
 
 def test_the_writer_stores_without_being_asked():
     store = created()
-    with Writer(store) as writer:
-        writer.add(UNITS, [row(1)])
+    with Writer(store, "r") as writer:
+        writer.add(UNITS, RowBatch.of(UNITS, [row(1)]))
         wait_for(lambda: len(Store("out").read(UNITS)) == 1, seconds=10)
-        writer.add(UNITS, [row(2)])
+        writer.add(UNITS, RowBatch.of(UNITS, [row(2)]))
     assert len(store.read(UNITS)) == 2
 
 
 def test_a_failed_write_stops_the_run():
     store = created()
     Path("out/units").touch()
-    with pytest.raises(StoreError, match="Cannot write"), Writer(store) as writer:
-        writer.add(UNITS, [row(1)])
+    with pytest.raises(StoreError, match="Cannot write"), Writer(store, "r") as writer:
+        writer.add(UNITS, RowBatch.of(UNITS, [row(1)]))
 
 
 def test_a_table_gains_columns_and_details_and_no_rewrite_drops_them():
@@ -165,9 +175,8 @@ def test_a_column_that_changes_its_type_is_not_taken_for_damage():
     ],
 )
 def test_a_row_that_cannot_be_stored_is_that_units_failure(fault, named):
-    with Writer(created()) as writer:
-        writer.add(WALKS, [walk(unit) | (fault if unit == 2 else {}) for unit in range(5)])
-    assert writer.rejected == 1
+    rows = [walk(unit) | (fault if unit == 2 else {}) for unit in range(5)]
+    created().commit(WALKS, pickle.loads(pickle.dumps(RowBatch.of_units(WALKS, rows))))
     assert [status for status, _ in stored("out").values()] == ["ok", "ok", "error", "ok", "ok"]
     (failure,) = Store("out").read_failures(WALKS).to_pylist()
     assert (failure["name"], f"Its {named} cannot be stored" in failure["error"]) == ("w2", True)
@@ -181,6 +190,12 @@ def test_a_command_may_hold_bytes_that_are_not_text():
 def test_an_unknown_home_folder_is_named():
     with pytest.raises(InputError, match="no such user"):
         Store("~no-such-user/x")
+
+
+@pytest.mark.parametrize("uri", ["hdfs://127.0.0.1:1/x", "abfs://127.0.0.1:1/a/b"])
+def test_a_store_that_cannot_replace_a_file_in_one_step_is_refused(uri):
+    with pytest.raises(InputError, match="Use a path, s3:// or gs://"):
+        Store(uri)
 
 
 def test_a_newer_format_is_refused():

@@ -1,17 +1,18 @@
 """What `plansweep submit` makes and refuses before it reaches a cluster."""
 
 import pickle
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from ray.cloudpickle import dumps
 
 from plansweep import InputError
 from plansweep.api.arguments import run_parser
-from plansweep.api.running import launch
-from plansweep.sweeps.running.runner import execute
+from plansweep.commands import submit
+from plansweep.platform.ray.actor import write_files
+from plansweep.sweeps.config.launch import configs_of
 from plansweep.sweeps.running.worker_code import CodeCheck, UserCode
 
 from support import DATA
@@ -30,8 +31,24 @@ def test_the_script_hands_arguments_on_as_they_are(cli, monkeypatch):
     subprocess.run(["bash", "-n"], input=script, text=True, check=True)
     opening = script.partition("\nrequeues=")[0] + '\nprintf "%s\\n" "$PWD" "${arguments[@]}"'
     seen = subprocess.check_output(["bash", "-c", opening], cwd="/", text=True).splitlines()
-    assert seen == [str(folder), "cluster=ray", "cluster.gpu=true", *given, seen[-1]]
+    assert seen == [str(folder), "run", "cluster=ray", "cluster.gpu=true", *given, seen[-1]]
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("options", "memory", "gpu"),
+    [
+        ("", ["--mem=0"], False),
+        ("--cpus-per-node 2 --gpus-per-node a100:4", [], True),
+        ("--mem 4G --gres gpu:a100:4", ["--mem=4G"], True),
+        ("--sbatch=--mem-per-cpu=1G --sbatch=--gres=tmp:1G,gpu:1", ["--mem-per-cpu=1G"], True),
+        ("--gres gpumem:1", ["--mem=0"], False),
+    ],
+)
+def test_whole_nodes_bring_their_memory_and_any_gpus_are_used(cli, options, memory, gpu):
+    status, script = cli(*SLURM, *options.split(), "--", "problem=tiger", "solver=qmdp")
+    assert (status, re.findall(r"#SBATCH (--mem.*)", script)) == (0, memory)
+    assert ("cluster.gpu=true" in script) == gpu
 
 
 @pytest.mark.parametrize(
@@ -44,6 +61,9 @@ def test_the_script_hands_arguments_on_as_they_are(cli, monkeypatch):
         ([*SLURM, "--", "solver.horizn=3"], "Did you mean horizon"),
         ([*SLURM, "--", "cluster=local"], "Leave out cluster=local"),
         ([*SLURM, "--", "cluster.gpu=true"], "--gpus-per-node"),
+        ([*SLURM, "--gpus-per-node", "a100"], "a100:4"),
+        ([*SLURM, "--", "tune", "problem=warehouse", "solver=dora"], "nothing to tune"),
+        ([*SLURM, "--", "out=hdfs://127.0.0.1:1/x"], "Use a path, s3:// or gs://"),
         ([*SLURM, "--", "out=s3://key:hunter2@bucket"], "credentials"),
         (["submit", "ray", "--address", "127.0.0.1:8265"], "http://"),
         (["submit", "ray", "--address", "http://me:hunter2@127.0.0.1:1"], "credentials"),
@@ -96,10 +116,28 @@ R: * : 0 : * : * 1
     ],
     ids=["learner", "solve", "pomdp", "gaussian"],
 )
-def test_a_plan_runs_where_its_files_are_not(name, text, overrides):
+def test_a_submission_runs_where_its_files_are_not(cli, monkeypatch, name, text, overrides):
     Path(name).write_text(text or (DATA / "efe/cue_line.yaml").read_text())
-    arguments = [*overrides.split(), f"problem.path={name}", "seeds=1", "episodes=1"]
-    arguments.append("cluster=inline")
-    sent = launch(run_parser().parse_args(arguments), arguments, lambda plan, _: dumps(plan))
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    files = uploaded(*overrides.split(), f"problem.path='~/{name}'", "seeds=1", "episodes=1")
     Path(name).unlink()
-    assert execute(pickle.loads(sent), "").succeeded
+    monkeypatch.setenv("HOME", str(Path.cwd() / "elsewhere"))
+    write_files(Path.cwd(), files)
+    status, printed = cli("submit", "received")
+    assert status == 0, printed
+
+
+def uploaded(*overrides):
+    options = run_parser().parse_args([*overrides, "cluster=inline"])
+    submission = submit.Submission(configs_of(options), tuning=False)
+    plan, _ = submission.planned()
+    return submit.upload(submission, UserCode.of(plan.jobs), "")
+
+
+def test_a_map_is_uploaded_and_not_its_model(monkeypatch):
+    Path("a.map").write_text("type octile\nheight 128\nwidth 128\nmap\n" + ("." * 128 + "\n") * 128)
+    sweep = "problem=grid_map problem.path=a.map problem.start=[0,0] problem.goal=[9,9] solver=dora"
+    assert sum(map(len, uploaded(*sweep.split()).values())) < 5000
+    monkeypatch.setattr(submit, "_MAX_UPLOAD_BYTES", 100)
+    with pytest.raises(InputError, match="Submit fewer at a time"):
+        uploaded("problem=tiger", "solver=qmdp")

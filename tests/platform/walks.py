@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from plansweep.platform.store import CONTEXT, DETAILS, UNIT_COLUMNS, Store, Table
-from plansweep.platform.store.storage import LocalStorage
+from plansweep.platform.store.local_storage import LocalStorage
 
 TEXT, INT = pa.string(), pa.int64()
 STEPS = Table("steps", pa.schema({"name": TEXT, "step": INT, "run": TEXT}), ("name", "step"))

@@ -6,7 +6,6 @@ import signal
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +15,7 @@ import ray
 
 from plansweep.platform.ray.parcels import Parcel
 from plansweep.platform.watch import WATCH
-from plansweep.platform.worker import JOBS_KEPT, Job, Worker, failure_row
+from plansweep.platform.worker import JOBS_KEPT, Job, Worker
 
 # Ray limits only OpenMP. These must be set before the actor imports JAX or Numba.
 _ONE_CORE = {"PJRT_NPROC": "1", "NUMBA_NUM_THREADS": "1"}
@@ -71,22 +70,13 @@ class PlansweepActor:
         return Place(context.get_node_id(), str(own / "note"))
 
     def run(self, call: int, batch: list[tuple[Any, list[int]]], seconds: float) -> bytes:
-        """Run a batch whose jobs are sealed parcels. Returns a pickled list of `Done`.
+        """Run a batch whose jobs are sealed parcels. Returns a pickled `Answer`.
 
-        Left to Ray, one value that cannot be pickled would fail the whole call.
+        Left to Ray, its arrays would point into memory that goes when Ray does.
         """
         WATCH.begin_batch(call)
-        results = self._worker.run(((self._opened(job), units) for job, units in batch), seconds)
-        with suppress(Exception):
-            return pickle.dumps(results, pickle.HIGHEST_PROTOCOL)
-        for (job, units), (rows, _) in zip(batch, results, strict=False):
-            for position, row in enumerate(rows):
-                try:
-                    pickle.dumps(row)
-                except Exception as error:
-                    reason = f"Its row cannot be stored: {error}"
-                    rows[position] = failure_row(self._opened(job), units[position], reason)
-        return pickle.dumps(results)
+        jobs = ((self._opened(job), units) for job, units in batch)
+        return pickle.dumps(self._worker.answer(jobs, seconds), pickle.HIGHEST_PROTOCOL)
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

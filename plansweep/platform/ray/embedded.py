@@ -17,9 +17,13 @@ _ENVIRONMENT = {
     # Ray's switch for "this machine only". Without it, Ray listens on every interface.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
+    # Ray would add 15 to the caller's, and any other work would then starve the workers.
+    "RAY_worker_niceness": "0",
 }
 # Results are small, and Ray would otherwise claim 30% of the memory.
 OBJECT_STORE_BYTES = 2**30
+# A socket's path may have 103 bytes on macOS, and Ray's own part of it has up to 68.
+_LONGEST_FOLDER = 35
 
 
 @contextmanager
@@ -27,9 +31,10 @@ def embedded_ray(cpus: int, gpus: int | None = 0) -> Iterator[None]:
     """Run Ray within the `with`. If `gpus` is None, it has those that it finds."""
     import_path = os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path)
     with (
-        patch.dict(os.environ, _ENVIRONMENT, PYTHONPATH=import_path),
+        patch.dict(os.environ, _ENVIRONMENT, PYTHONPATH=import_path, RAY_TMPDIR=_folder_for_ray()),
         internals.on_loopback(),
         internals.without_api_server(),
+        internals.without_reaper(),
         _processes_ending_with_us(),
         ray_session(
             address="local",
@@ -40,6 +45,13 @@ def embedded_ray(cpus: int, gpus: int | None = 0) -> Iterator[None]:
         ),
     ):
         yield
+
+
+def _folder_for_ray() -> str:
+    """The user's temporary folder, unless its path is too long for the sockets that go in it."""
+    chosen = (os.environ.get(name) for name in ("RAY_TMPDIR", "TMPDIR"))
+    paths = (Path(folder).absolute() for folder in chosen if folder)
+    return str(next((path for path in paths if len(bytes(path)) <= _LONGEST_FOLDER), "/tmp"))
 
 
 @contextmanager

@@ -40,6 +40,15 @@ def without_api_server() -> AbstractContextManager[object]:
     return patch.object(Node, "start_api_server", lambda *_, **__: None)
 
 
+def without_reaper() -> AbstractContextManager[object]:
+    """A `with` in which Ray starts no process to end the others after this one.
+
+    Off Linux it does, and first moves this process to a group of its own, which a terminal's Ctrl-C
+    then misses if the command was started by another, such as `make`.
+    """
+    return patch.object(Node, "start_reaper_process", lambda _: None)
+
+
 def on_loopback() -> AbstractContextManager[object]:
     """This process's Ray read its switch for "this machine only" when it was imported."""
     return patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False)

@@ -1,17 +1,16 @@
 """Run a command on a cluster's head through Ray's Jobs API, and follow it."""
 
-import asyncio
 import logging
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-import aiohttp
 from ray.exceptions import RayError
 from ray.job_submission import JobStatus, JobSubmissionClient
 
@@ -21,7 +20,8 @@ from plansweep.platform.ray.actor import write_files
 from plansweep.platform.ray.attached import ANSWER_SECONDS, require_listener, within_seconds
 
 _PORTS = {"http": 80, "https": 443}
-_FAILURES = (OSError, RuntimeError, ValueError, KeyError, RayError, aiohttp.ClientError)
+_FAILURES = (OSError, RuntimeError, ValueError, KeyError, RayError)
+_POLL_SECONDS, _POLL_SPACING, _OUTAGE_SECONDS = 1.0, 10, 60.0
 
 
 class JobsServer:
@@ -46,17 +46,27 @@ class JobsServer:
             return self._client.submit_job(entrypoint=command, runtime_env={"working_dir": folder})
 
     def follow(self, job: str) -> bool:
-        """Print the job's log until it ends, and return whether it succeeded."""
+        """Print the job's log until it ends, and return whether it succeeded.
 
-        async def show() -> None:
-            async for text in self._client.tail_job_logs(job):
-                print(text, end="", flush=True)
-
+        It asks again and again, since proxies close Ray's stream of the log once that is idle.
+        """
+        shown, answered = 0, time.monotonic()
         with self._explained(ClusterError, f"was lost, though job {job} may still be running"):
-            asyncio.run(show())
-            info = self._client.get_job_info(job)
-        if not info.status.is_terminal():
-            raise ClusterError(f"{self.url} ended the log of job {job}, which is still running.")
+            while True:
+                asked = time.monotonic()
+                try:
+                    info, log = self._client.get_job_info(job), self._client.get_job_logs(job)
+                except _FAILURES:
+                    if time.monotonic() - answered > _OUTAGE_SECONDS:
+                        raise
+                    time.sleep(_POLL_SECONDS)
+                    continue
+                print(log[shown:], end="", flush=True)
+                shown, answered = max(shown, len(log)), time.monotonic()
+                if info.status.is_terminal():
+                    break
+                # Each answer holds the whole log, so a long one is asked for less often.
+                time.sleep(max(_POLL_SECONDS, _POLL_SPACING * (answered - asked)))
         if info.status != JobStatus.SUCCEEDED:
             reason = (info.message or "").partition(", last available logs")[0]
             print(f"Job {job} is {info.status}. {reason}", file=sys.stderr)

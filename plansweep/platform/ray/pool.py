@@ -152,7 +152,7 @@ class RayPool:
 
         def explain(note: Future[CrashNote]) -> Reply:
             self._unexplained.discard(id(batch))
-            return Reply(batch, [], self._loss(call, sent, error, note))
+            return Reply(batch, self._loss(call, sent, error, note))
 
         read_there = self._read_note.options(scheduling_strategy=there)
         self._await(read_there.remote(member.place.note), explain)

@@ -1,9 +1,9 @@
-# The rest starts a Ray for this job alone, and gives it to `plansweep run` with those arguments.
+# The rest starts a Ray for this job alone, and gives it to `plansweep` with those arguments.
 
 # The token is made here and travels only in the environment of this job's processes.
 unset RAY_AUTH_TOKEN_PATH RAY_ADDRESS
 RAY_AUTH_TOKEN=$("$python" -I -c 'import secrets; print(secrets.token_hex(32))') || exit
-export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
+export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_worker_niceness=0
 private_node=("$python" -P -m plansweep.platform.slurm.private_node)
 
 # Ray's nodes read this pipe and stop when it closes, so no process is ever found by its name.
@@ -22,6 +22,15 @@ await() {
     return 1
 }
 
+# If this job was submitted from inside another, it has inherited variables that describe that one,
+# and srun would take them for options. Without any, it uses all that this job was given.
+clean_srun() {
+    for name in "${!SLURM_@}" "${!SRUN_@}"; do
+        [[ $name =~ ^SLURM_(JOB_|CONF|JWT) ]] || unset "$name"
+    done
+    exec srun "$@"
+}
+
 peer=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | tail -n 1)
 "${private_node[@]}" head "$signs" "$SLURM_JOB_NUM_NODES" "$peer" <"$signs/lifeline" 9>&- &
 head=$!
@@ -29,7 +38,7 @@ if await "$signs/address"; then
     RAY_ADDRESS=$(<"$signs/address")
     export RAY_ADDRESS
     # Each node has its own count of CPUs, and the loss of one must not end the others.
-    srun --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 \
+    clean_srun --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 \
         --whole --mpi=none --export=ALL --no-kill --kill-on-bad-exit=0 --wait=0 \
         /bin/sh -c 'exec "$@" "$SLURM_CPUS_ON_NODE"' sh "${private_node[@]}" worker "$RAY_ADDRESS" \
         <"$signs/lifeline" 9>&- &
@@ -38,7 +47,7 @@ fi
 
 status=1 cut_short=''
 if await "$signs/ready"; then
-    "$python" -m plansweep run "${arguments[@]}" 9>&- &
+    "$python" -m plansweep "${arguments[@]}" 9>&- &
     driver=$!
     while alive "$driver" && undisturbed; do sleep 0.2; done
     undisturbed || cut_short=yes

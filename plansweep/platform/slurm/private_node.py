@@ -20,7 +20,7 @@ from typing import Any
 
 from plansweep.platform.ray.embedded import OBJECT_STORE_BYTES
 from plansweep.platform.ray.internals import RayNode, address_towards
-from plansweep.platform.store.storage import LocalStorage
+from plansweep.platform.store.local_storage import LocalStorage
 
 # Nodes that take longer join the run when they can.
 _GATHER_SECONDS = 120

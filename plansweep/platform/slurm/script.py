@@ -23,7 +23,7 @@ _OPTION = re.compile(r"--[a-z][a-z-]*(=[^\"\\]*)?")
 
 
 def batch_script(options: Sequence[str], arguments: Sequence[str], requeues: int) -> str:
-    """`options` are sbatch's, as `--name=value`, and `arguments` are those of `plansweep run`."""
+    """`options` are sbatch's, as `--name=value`, and `arguments` are plansweep's."""
     folder = str(Path.cwd())
     # sbatch looks for directives on every line, whatever the shell's quotes say.
     for text in (*options, *arguments, folder, sys.executable):

@@ -1,7 +1,7 @@
 """Result folders: declared Parquet tables, on a disk or an object store."""
 
+from plansweep.platform.store.batches import RowBatch, storable
 from plansweep.platform.store.provenance import RUNS
-from plansweep.platform.store.rows import storable
 from plansweep.platform.store.store import Store
 from plansweep.platform.store.tables import (
     CONTEXT,
@@ -24,6 +24,7 @@ __all__ = [
     "TIMEOUT",
     "UNIT_COLUMNS",
     "Row",
+    "RowBatch",
     "Store",
     "Table",
     "Writer",

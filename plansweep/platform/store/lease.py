@@ -15,7 +15,7 @@ from typing import Self
 from plansweep.platform.store.storage import Storage
 
 LEASE_SECONDS = 20.0
-_CLAIMS = ".claims"
+CLAIMS = ".claims"
 
 
 class Lease:
@@ -57,21 +57,21 @@ class Lease:
 
     def _renew(self) -> None:
         began = time.time()
-        self._folder.write(f"{_CLAIMS}/{self._name}", b"")
+        self._folder.write(f"{CLAIMS}/{self._name}", b"")
         self._renewed = began
 
     def _withdraw(self) -> None:
         # A claim that cannot be removed expires.
         with suppress(OSError):
-            self._folder.delete(f"{_CLAIMS}/{self._name}")
+            self._folder.delete(f"{CLAIMS}/{self._name}")
 
     def _alone(self) -> bool:
-        claims = self._folder.entries(_CLAIMS)
+        claims = self._folder.entries(CLAIMS)
         if (own := claims.pop(self._name, None)) is None:
             raise OSError("its listings leave out a file that was just written")
         dead = [n for n, e in claims.items() if own.modified - e.modified > LEASE_SECONDS * 1e9]
         for name in dead:
-            self._folder.delete(f"{_CLAIMS}/{name}")
+            self._folder.delete(f"{CLAIMS}/{name}")
         return len(dead) == len(claims)
 
     def _keep(self) -> None:

@@ -1,4 +1,4 @@
-"""A folder on one of Arrow's file systems, such as S3."""
+"""A folder in an object store: S3, or Google Cloud Storage."""
 
 import errno
 import os
@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -16,21 +16,27 @@ from pyarrow import fs
 
 from plansweep.errors import InputError
 from plansweep.platform.store.lease import Lease
-from plansweep.platform.store.storage import FileInfo, Item, LocalStorage, Result, Storage, draft_of
+from plansweep.platform.store.local_storage import LocalStorage
+from plansweep.platform.store.storage import FileInfo, Item, Result, Storage
 
-# An upload to these appears whole or not at all. Elsewhere, a file is renamed into place.
-_OBJECT_STORES = ("s3", "gcs")
+# On these, a file is replaced in one step. On HDFS and Azure, Arrow first deletes or empties it.
+_SCHEMES = ("s3", "gs", "gcs", "file")
 _READERS = 16
 _READ_TRIES = 5
 _SECRET = re.compile(r"://[^/@]*:[^@]*@|[?&][^=&]*(sig|secret|token|key|password)[^=&]*=", re.I)
 
 
-def refuse_secrets(uri: str) -> None:
-    """Commands are printed, and stored with their results."""
+def check_uri(uri: str) -> None:
+    """Refuse a folder's URI if it holds credentials, or names a store that cannot be used."""
     if _SECRET.search(uri):
         raise InputError(
             "A URI must not hold credentials, since it is shown and stored. Give them in the "
             "environment, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    if "://" in uri and uri.partition("://")[0] not in _SCHEMES:
+        raise InputError(
+            f"{uri} cannot be a result folder. Use a path, s3:// or gs://, and copy the folder "
+            "elsewhere afterwards."
         )
 
 
@@ -44,7 +50,7 @@ def open_storage(path: str | PathLike[str]) -> Storage:
                 f"{text} begins with ~, but there is no such user's home folder. For a folder "
                 f"with that very name, write ./{text}."
             ) from None
-    refuse_secrets(text)
+    check_uri(text)
     try:
         system, root = fs.FileSystem.from_uri(text)
     except (OSError, ImportError, ValueError, pa.ArrowException) as error:
@@ -114,27 +120,14 @@ class RemoteStorage:
     def write(self, name: str, content: bytes) -> None:
         if self._lease:
             self._lease.check()
-        if self._system.type_name in _OBJECT_STORES:
-            self._upload(name, content)
-        else:
-            self._system.create_dir(self._key(name).rpartition("/")[0])
-            self._upload(draft_of(name), content)
-            if draft_of(name) != name:
-                self._system.move(self._key(draft_of(name)), self._key(name))
-
-    def _upload(self, name: str, content: bytes) -> None:
         with self._system.open_output_stream(self._key(name), compression=None) as file:
             file.write(content)
 
     def delete(self, name: str) -> None:
         if self._lease:
             self._lease.check()
-        try:
+        with suppress(FileNotFoundError):
             self._system.delete_file(self._key(name))
-        except OSError:
-            # HDFS reports a missing file as an I/O error.
-            if self.info(name):
-                raise
 
     @contextmanager
     def lock(self) -> Iterator[None]:

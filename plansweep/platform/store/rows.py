@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import groupby, repeat
 from types import NoneType
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from plansweep.platform.store.files import conformed
-from plansweep.platform.store.tables import CONTEXT, DETAILS, ERROR, Row, Table
+from plansweep.platform.store.tables import DETAILS, Row, Table
 
 _RUN_BYTES = 2**22
 _MISFITS = (pa.ArrowException, ValueError, TypeError, OverflowError, AttributeError)
@@ -21,64 +20,28 @@ class UnstorableError(ValueError):
     """A value does not fit its column."""
 
 
-def tables_of(table: Table, rows: Sequence[Row]) -> dict[str, pa.Table]:
-    """`rows`, and whichever details they have, by the name of each table."""
-    try:
-        tables = {table.name: _converted(table.schema, rows)}
-    except _MISFITS:
-        # This finds the column.
-        for field in table.schema:
-            _column_of(field, rows)
-        raise
-    for details in table.details:
+def rows_of(schema: pa.Schema, rows: Sequence[Row]) -> pa.Table:
+    """`rows` in these columns. Raises `UnstorableError`, which names one that does not fit."""
+    given = set().union(*rows)
+    columns = []
+    for field in schema:
         try:
-            if len(found := details_of(details, rows)):
-                tables[details.name] = found
+            known = field.name in given
+            columns.append(_values(field, rows) if known else pa.nulls(len(rows), field.type))
         except _MISFITS as error:
-            raise UnstorableError(f"Its {details.name} cannot be stored: {error}") from None
-    return tables
+            message = f"Its {field.name} cannot be stored as {field.type}: {error}"
+            raise UnstorableError(message) from None
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
-def _converted(schema: pa.Schema, rows: Sequence[Row]) -> pa.Table:
-    converted = pa.Table.from_pylist(rows, schema)
-    for name, column in zip(schema.names, converted.columns, strict=True):
-        # Arrow drops a fraction without a word.
-        if pa.types.is_integer(column.type) and column.null_count < len(column):
-            values = list(map(dict.get, rows, repeat(name)))
-            if not set(map(type, values)) <= {int, NoneType} and column.to_pylist() != values:
-                raise ValueError("it is not a whole number")
-    return converted
-
-
-def _column_of(field: pa.Field, rows: Sequence[Row]) -> pa.ChunkedArray:
-    try:
-        return _converted(pa.schema([field]), rows)[0]
-    except _MISFITS as error:
-        message = f"Its {field.name} cannot be stored as {field.type}: {error}"
-        raise UnstorableError(message) from None
-
-
-def storable(table: Table, rows: Sequence[Row]) -> list[Row]:
-    """The rows of some units, with a failure in place of each one that cannot be stored."""
-    try:
-        tables_of(table, rows)
-        if table.context is not None:
-            tables_of(table.context, [row[CONTEXT] for row in rows if CONTEXT in row])
-    except UnstorableError as error:
-        if (half := len(rows) // 2) > 0:
-            return storable(table, rows[:half]) + storable(table, rows[half:])
-        return [_identity(table, rows[0]) | {"status": ERROR, "error": encodable(str(error))}]
-    return list(rows)
-
-
-def _identity(table: Table, row: Row) -> Row:
-    """The sound names and whole numbers of a row, among which are those that say what ran."""
-    kept = {}
-    for field in table.schema:
-        if field.name in table.key or field.type in (pa.string(), pa.int64()):
-            with suppress(UnstorableError):
-                kept[field.name] = _column_of(field, [row])[0].as_py()
-    return kept
+def _values(field: pa.Field, rows: Sequence[Row]) -> pa.Array:
+    values = list(map(dict.get, rows, repeat(field.name)))
+    column = pa.array(values, field.type)
+    # Arrow drops a fraction without a word.
+    suspect = pa.types.is_integer(field.type) and not set(map(type, values)) <= {int, NoneType}
+    if suspect and column.to_pylist() != values:
+        raise ValueError("it is not a whole number")
+    return column
 
 
 def encodable(text: str) -> str:
@@ -86,8 +49,20 @@ def encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def details_of(details: Table, rows: Sequence[Row]) -> pa.Table:
-    link, parts = details.key[0], []
+def details_of(details: Table, rows: Sequence[Row]) -> tuple[pa.Table, np.ndarray] | None:
+    """What `rows` carry for this table, if anything, and how many each has."""
+    try:
+        parts = list(_parts(details, rows))
+    except _MISFITS as error:
+        raise UnstorableError(f"Its {details.name} cannot be stored: {error}") from None
+    if not any(parts):
+        return None
+    carried = (row[DETAILS].get(details.name) if DETAILS in row else None for row in rows)
+    return pa.concat_tables(parts), np.array([0 if own is None else len(own) for own in carried])
+
+
+def _parts(details: Table, rows: Sequence[Row]) -> Iterator[pa.Table]:
+    link = details.key[0]
     for owners in _runs(details.name, rows):
         given = [row[DETAILS][details.name] for row in owners]
         if isinstance(given[0], pa.Table):
@@ -100,8 +75,7 @@ def details_of(details: Table, rows: Sequence[Row]) -> pa.Table:
             columns = {name: _column(joined[name]) for name in joined.dtype.names}
         repeats = np.repeat(np.arange(len(owners)), [len(part) for part in given])
         links = pa.array([row[link] for row in owners], details.schema.field(link).type)
-        parts.append(conformed(pa.table(columns | {link: links.take(repeats)}), details.schema))
-    return pa.concat_tables(parts) if parts else details.schema.empty_table()
+        yield conformed(pa.table(columns | {link: links.take(repeats)}), details.schema)
 
 
 def _layout(details: np.ndarray | pa.Table) -> Any:

@@ -1,13 +1,11 @@
-"""Storage for files that are whole or absent, whenever a writer dies; and that on a disk."""
+"""Storage for files that are whole or absent, whenever a writer dies."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
-from filelock import FileLock
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -76,61 +74,3 @@ def draft_of(name: str) -> str:
 def drafted(name: str) -> str | None:
     """The file that `name`, in the same subfolder, is a draft of."""
     return name[1:-4] if name.startswith(".") and name.endswith(".tmp") else None
-
-
-def _info(status: os.stat_result) -> FileInfo:
-    return FileInfo(status.st_size, status.st_ctime_ns)
-
-
-class LocalStorage:
-    commit_seconds, outage_seconds = 1.0, 0.0
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    def locate(self, name: str) -> str:
-        return str(self.path / name)
-
-    def entries(self, name: str) -> dict[str, FileInfo]:
-        found = {}
-        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.path / name) as files:
-            for file in files:
-                # A writer may publish a draft between the listing and the look.
-                with suppress(FileNotFoundError):
-                    if file.is_file():
-                        found[file.name] = _info(file.stat())
-        return found
-
-    def info(self, name: str) -> FileInfo | None:
-        file = self.path / name
-        with suppress(FileNotFoundError):
-            return _info(file.stat()) if file.is_file() else None
-        return None
-
-    def read(self, name: str) -> bytes:
-        return (self.path / name).read_bytes()
-
-    def open(self, name: str) -> pa.NativeFile:
-        return pa.OSFile(os.fsencode(self.path / name))
-
-    def on_disk(self, name: str) -> Path:
-        return self.path / name
-
-    def write(self, name: str, content: bytes) -> None:
-        draft = self.path / draft_of(name)
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path / name)
-
-    def delete(self, name: str) -> None:
-        (self.path / name).unlink(missing_ok=True)
-
-    def lock(self) -> FileLock:
-        self.path.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.path / ".lock")
-
-    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        return map(function, items)

@@ -17,13 +17,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plansweep.errors import InputError, StoreError
+from plansweep.platform.store.batches import RowBatch
 from plansweep.platform.store.files import DamagedFileError, narrowed, our_names
 from plansweep.platform.store.published import publish
 from plansweep.platform.store.remote_storage import open_storage
 from plansweep.platform.store.repair import Inspection, is_trusted, set_orphans_aside
 from plansweep.platform.store.table_reader import Selection, TableReader, first_of_each_key
 from plansweep.platform.store.table_writer import Key, TableWriter
-from plansweep.platform.store.tables import CONTEXT, OK, Row, Table
+from plansweep.platform.store.tables import OK, Row, Table
 
 FORMAT_VERSION = 3
 
@@ -152,7 +153,7 @@ class Store:
         at_once: bool,
     ) -> Iterator[pa.Table]:
         reader, link = TableReader(self.storage, table), details.key[0]
-        schema = narrowed(details.schema, [*columns, link])
+        schema = narrowed(details.schema, columns)
 
         def fetch(owners: Selection) -> pa.Table | None:
             try:
@@ -206,15 +207,16 @@ class Store:
                 groups.setdefault((shared, row[table.key[0]]), []).append(table.key_of(row))
         return list(groups.values())
 
-    def commit(self, table: Table, rows: Sequence[Row]) -> None:
+    def commit(self, table: Table, rows: Sequence[Row] | RowBatch) -> None:
         """Add the rows whose keys are new. Any row takes the place of an earlier failure."""
         if not rows:
             return
+        batch = rows if isinstance(rows, RowBatch) else RowBatch.of(table, rows)
         with self._writing():
             files = self._begin(table)
-            if table.context:
-                self._writer(table.context).commit([row[CONTEXT] for row in rows if CONTEXT in row])
-            files.commit(rows)
+            if table.context and batch.context:
+                self._writer(table.context).commit(batch.context)
+            files.commit(batch)
 
     def remove(self, table: Table, where: pc.Expression) -> int:
         """Remove the rows that pass `where`, with their details, and return how many.

@@ -202,11 +202,13 @@ class TableReader:
         """The details of `owners`, some of the segment's rows. By default, in every column."""
         if (file := self.open_details(segment, part)) is None:
             return None
-        link = segment.details[part].link
+        link, promised = segment.details[part][:2]
         with file:
             rows = file.read(schema or file.schema)
-        owned = pc.is_in(rows[link], owners[link].combine_chunks().cast(rows[link].type))
-        return rows if pc.all(owned).as_py() else rows.filter(owned)
+            if segment.has_manifest and (len(rows), len(owners)) == (promised, len(segment.keys)):
+                return rows
+            links = file.read(narrowed(file.schema, [link]))[link]
+        return rows.filter(pc.is_in(links, owners[link].combine_chunks().cast(links.type)))
 
     def contents(self, segment: Segment, positions: np.ndarray | None) -> dict[str, pa.Table]:
         """The rows at `positions`, or all, and their details, by table and in every column."""

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plansweep.platform.store.batches import RowBatch
 from plansweep.platform.store.files import (
     cast_explained,
     conformed,
@@ -21,7 +22,6 @@ from plansweep.platform.store.files import (
     our_names,
     widened,
 )
-from plansweep.platform.store.rows import tables_of
 from plansweep.platform.store.storage import FileInfo, Storage, draft_of, drafted
 from plansweep.platform.store.table_reader import (
     DetailsFile,
@@ -29,7 +29,7 @@ from plansweep.platform.store.table_reader import (
     TableReader,
     first_of_each_key,
 )
-from plansweep.platform.store.tables import OK, Row, Table
+from plansweep.platform.store.tables import Table
 
 Key: TypeAlias = tuple[Any, ...]
 # Some rows and their details, by the name of each table.
@@ -178,20 +178,23 @@ class TableWriter(TableReader):
             self._publish(name, [contents], unchanged)
         self.storage.delete(draft_of(f"{self.table.name}/{name}"))
 
-    def commit(self, rows: Sequence[Row]) -> None:
+    def commit(self, batch: RowBatch) -> None:
         """Add the rows whose keys are new. Any row takes the place of an earlier failure."""
-        good: dict[Key, Row] = {}
-        failed: dict[Key, Row] = {}
-        stored = self.keys
-        for row in rows:
-            if (key := self.table.key_of(row)) not in stored:
-                (good if row.get("status", OK) == OK else failed)[key] = row
-        failures = [row for key, row in failed.items() if key not in good]
-        added = [
-            tables_of(self.table, part) if part else {} for part in (failures, [*good.values()])
-        ]
-        self._rewrite_failures(good.keys() | failed.keys(), added[0])
-        self._append(added[1])
+        good: dict[Key, int] = {}
+        failed: dict[Key, int] = {}
+        stored, keys = self.keys, _tuples(batch.rows.select(self.table.key))
+        for position, (key, failure) in enumerate(zip(keys, batch.failed.tolist(), strict=True)):
+            if key not in stored:
+                (failed if failure else good)[key] = position
+        failures = [position for key, position in failed.items() if key not in good]
+        self._rewrite_failures(good.keys() | failed.keys(), self._contents(batch, failures))
+        self._append(self._contents(batch, list(good.values())))
+
+    def _contents(self, batch: RowBatch, positions: list[int]) -> Contents:
+        if not positions:
+            return {}
+        kept = batch.only(np.bincount(positions, minlength=len(batch)) > 0)
+        return {self.table.name: kept.rows} | {name: d.rows for name, d in kept.details.items()}
 
     def adopt(self, source: TableReader, segment: Segment, positions: np.ndarray) -> int:
         """Copy those of some rows of another folder that are new here. Returns how many."""
@@ -223,12 +226,8 @@ class TableWriter(TableReader):
     def _append(self, contents: Contents) -> None:
         if not contents:
             return
-        name, parts, growing, self._growing = (
-            new_name(failures=False),
-            [contents],
-            self._growing,
-            None,
-        )
+        name, parts = new_name(failures=False), [contents]
+        growing, self._growing = self._growing, None
         # Another writer may have replaced that segment, or set it aside.
         if growing and growing[0] in self.segments and _size(contents) < _SEGMENT_BYTES:
             name, parts = growing[0], [growing[1], contents]

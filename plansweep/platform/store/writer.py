@@ -4,31 +4,24 @@ import threading
 import time
 from typing import Self
 
-import numpy as np
-import pyarrow as pa
-
 from plansweep.errors import StoreError
 from plansweep.platform.cpu_clock import SERVICE_THREAD
-from plansweep.platform.store.rows import UnstorableError, storable
+from plansweep.platform.store.batches import RowBatch
 from plansweep.platform.store.store import Store
-from plansweep.platform.store.tables import CONTEXT, DETAILS, OK, Row, Table
+from plansweep.platform.store.tables import Table
 
 _MAX_WAITING_BYTES = 32 * 2**20
-# About what a row takes as a dict.
-_ROW_BYTES = 3000
-_LARGE = frozenset({np.ndarray, pa.Table, bytes})
 
 
 class Writer:
     """Commits what it is given within a second or a few, and all of it on leaving its `with`.
 
-    Attributes:
-        rejected: How many successful rows could not be stored, and were stored as failures.
+    Every row gets `run_id` in its column of that name.
     """
 
-    def __init__(self, store: Store) -> None:
-        self._store, self.rejected = store, 0
-        self._waiting: dict[Table, list[Row]] = {}
+    def __init__(self, store: Store, run_id: str) -> None:
+        self._store, self._run_id = store, run_id
+        self._waiting: dict[Table, list[RowBatch]] = {}
         self._waiting_bytes = 0
         self._changed = threading.Condition()
         self._closing = False
@@ -52,13 +45,13 @@ class Writer:
             self._hurried.set()
         self.raise_failure()
 
-    def add(self, table: Table, rows: list[Row]) -> None:
+    def add(self, table: Table, rows: RowBatch) -> None:
         """Queue rows. It waits while the disk is far behind, which bounds memory."""
         with self._changed:
             self._changed.wait_for(lambda: self._failure or not self._full())
             self.raise_failure()
-            self._waiting.setdefault(table, []).extend(rows)
-            self._waiting_bytes += sum(map(_size, rows))
+            self._waiting.setdefault(table, []).append(rows)
+            self._waiting_bytes += rows.nbytes
             if self._full():
                 self._changed.notify_all()
 
@@ -80,34 +73,23 @@ class Writer:
                 self._waiting_bytes = 0
                 self._changed.notify_all()
             try:
-                for table, rows in waiting.items():
-                    self._commit(table, rows)
+                for table, batches in waiting.items():
+                    rows = RowBatch.joined(batches)
+                    self._commit(table, rows.with_column("run_id", self._run_id))
             except Exception as error:
                 with self._changed:
                     self._failure, closing = error, True
                     self._changed.notify_all()
 
-    def _commit(self, table: Table, rows: list[Row]) -> None:
+    def _commit(self, table: Table, rows: RowBatch) -> None:
         """A commit can be repeated, so a server's outage is waited out unless the run stops."""
         folder = self._store.storage
         deadline = time.monotonic() + folder.outage_seconds
         while True:
             try:
                 return self._store.commit(table, rows)
-            except UnstorableError:
-                given, rows = rows, storable(table, rows)
-                replaced = [old for old, new in zip(given, rows, strict=True) if old is not new]
-                if not replaced or "status" not in table.schema.names:
-                    raise
-                self.rejected += sum(row["status"] == OK for row in replaced)
             except StoreError as error:
                 passing = isinstance(error.__cause__, OSError) and time.monotonic() < deadline
                 if not passing or self._hurried.is_set():
                     raise
                 self._hurried.wait(folder.commit_seconds)
-
-
-def _size(row: Row) -> int:
-    parts = [*row.values(), *row.get(CONTEXT, {}).values(), *row.get(DETAILS, {}).values()]
-    large = [part for part in parts if type(part) in _LARGE]
-    return _ROW_BYTES + sum(len(part) if type(part) is bytes else part.nbytes for part in large)

@@ -4,7 +4,6 @@ Importing this switches JAX to float64 for the whole process, and gives it a dis
 none.
 """
 
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,18 +13,11 @@ import jax
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from plansweep.caches import cache_folder
+from plansweep.solvers.enumeration.disk_cache import use_disk_cache
 from plansweep.solvers.enumeration.tiling import CPU, GPU, Device, Tiling
 
 jax.config.update("jax_enable_x64", True)
-# One folder for each host, since a cluster's nodes may share a home and differ in processor.
-if jax.config.values["jax_compilation_cache_dir"] is None and (
-    _folder := cache_folder(f"jax-{socket.gethostname()}")
-):
-    jax.config.update("jax_compilation_cache_dir", str(_folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    # A limit also makes JAX lock the folder, so that no worker reads half of another's file.
-    jax.config.update("jax_compilation_cache_max_size", 2**28)
+use_disk_cache()
 
 Tree = TypeVar("Tree")
 

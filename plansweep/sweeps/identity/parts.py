@@ -83,15 +83,14 @@ class Part:
         """The target's parameter of this name, if the config gives it no value."""
         return None if name in self.params else self.resolved()[1].parameters.get(name)
 
-    def with_inputs(self, read: Callable[[str], InputFile]) -> "Part":
-        """Read its files. A folder, or a file that is yet to be written, is no input."""
+    def with_inputs(self, read: Callable[[str, bool], InputFile | None]) -> "Part":
+        """Have its files read. `read` is given each path, and whether it must be a file."""
         inputs = {}
         for key, value in self.params.items():
             required = self.group == "problem" and key in ("path", "scenario")
-            if value is not None and names_a_file(key) and (required or isinstance(value, str)):
-                path = os_path(str(value))
-                if required or Path(path).is_file():
-                    inputs[key] = read(path)
+            named = value is not None and names_a_file(key) and (required or isinstance(value, str))
+            if named and (file := read(str(value), required)):
+                inputs[key] = file
         paths = {key: file.path for key, file in inputs.items()}
         return replace(self, params=self.params | paths, inputs=inputs)
 

@@ -8,8 +8,9 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from plansweep.errors import InputError
+from plansweep.platform.cpus import usable_cpus
 from plansweep.platform.head_start import HeadStart
-from plansweep.platform.pools import InlinePool, Pool, usable_cpus
+from plansweep.platform.pools import InlinePool, Pool
 from plansweep.platform.ray.quietly import import_ray
 from plansweep.problems.checks import flag, integer, number
 from plansweep.sweeps.running.worker_code import CodeCheck, UserCode

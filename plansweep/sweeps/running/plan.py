@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from plansweep.digest import digest
@@ -12,7 +13,7 @@ from plansweep.sweeps.declarations.kind import Kind, all_kinds
 from plansweep.sweeps.identity.cells import Cell
 from plansweep.sweeps.identity.inputs import InputFile
 from plansweep.sweeps.identity.parameters import canonical
-from plansweep.sweeps.identity.parts import NO_PROBLEM, Part, users_faults
+from plansweep.sweeps.identity.parts import NO_PROBLEM, Part, os_path, users_faults
 from plansweep.sweeps.identity.sources import Source, Sources
 from plansweep.sweeps.identity.targets import import_afresh, version_of
 from plansweep.sweeps.running.cluster import Cluster
@@ -62,11 +63,12 @@ class Planner:
     """Makes the jobs of one run. It reads each file, and builds each problem, once.
 
     Attributes:
-        files: The input files that it has read, by their paths.
+        files: The input files that it has, by their paths as written. Some may be given, as
+            they were read on another machine.
     """
 
-    def __init__(self) -> None:
-        self.files: dict[str, InputFile] = {}
+    def __init__(self, files: dict[str, InputFile] | None = None) -> None:
+        self.files = {} if files is None else files
         self._sources, self._version = Sources(), cache(version_of)
 
     def jobs(self, configs: Sequence[Config]) -> list[SweepJob]:
@@ -118,10 +120,11 @@ class Planner:
     def _code_of(self, part: Part) -> str:
         return digest(part.sealed and part.sealed.meaning, sorted(map(self._version, part.imports)))
 
-    def _read(self, path: str) -> InputFile:
-        if path not in self.files:
-            self.files[path] = InputFile.read(path)
-        return self.files[path]
+    def _read(self, path: str, required: bool) -> InputFile | None:
+        """A folder, or a file that is yet to be written, is no input."""
+        if path not in self.files and (required or Path(os_path(path)).is_file()):
+            self.files[path] = InputFile.read(os_path(path))
+        return self.files.get(path)
 
 
 def _part(group: str, config: Config) -> Part:

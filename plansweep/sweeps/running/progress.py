@@ -3,11 +3,12 @@
 import time
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import islice
 from typing import Any, Self
 
 from rich import progress
 
-from plansweep.platform.store import OK, Row
+from plansweep.platform.store import RowBatch
 from plansweep.platform.work import Work
 from plansweep.sweeps.running.job import Outlook, SweepJob
 from plansweep.sweeps.terminal import console, duration, say
@@ -95,12 +96,14 @@ class Progress:
         if self._line:
             self._line.update({"text/plain": ""}, raw=True)
 
-    def advance(self, job: SweepJob, rows: list[Row]) -> None:
-        units = (row[job.table.key[1]] for row in rows)
-        self._done += sum(map(job.weight, units)) if self._weighted else len(rows)
-        if job.id in self._outlooks:
-            self._outlooks[job.id].add(rows)
-        self.failed += sum(row["status"] != OK for row in rows)
+    def advance(self, done: Sequence[tuple[SweepJob, list[int]]], rows: RowBatch) -> None:
+        own = iter(rows.as_dicts() if any(job.id in self._outlooks for job, _ in done) else ())
+        for job, units in done:
+            self._done += sum(map(job.weight, units)) if self._weighted else len(units)
+            added = list(islice(own, len(units)))
+            if job.id in self._outlooks:
+                self._outlooks[job.id].add(added)
+        self.failed += int(rows.failed.sum())
         # The rate is counted from the first result, which leaves out starting and compiling.
         self._first = self._first or (time.monotonic(), self._done)
 

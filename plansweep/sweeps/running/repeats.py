@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from plansweep.errors import InputError, cause_of
 from plansweep.platform.pools import Pool
 from plansweep.platform.scheduler import Scheduler
-from plansweep.platform.store import DETAILS, OK, Row, Store, Table
+from plansweep.platform.store import DETAILS, OK, Row, RowBatch, Store, Table
 from plansweep.platform.work import Work
+from plansweep.platform.worker import Batch
 from plansweep.source_code import is_own
 from plansweep.sweeps.results.lookup import stored_trials
 from plansweep.sweeps.running.job import SweepJob
@@ -56,7 +57,11 @@ def check_repeats(work: Sequence[Work[SweepJob]], store: Store, pool: Callable[[
     probes = [job.repeating(stored[job.blank_row(job.units[0])["trial_id"]]) for job in probes]
     fresh: dict[str, Row] = {}
     again = [Work(job, frozenset()) for job in probes]
-    Scheduler(again, pool(), lambda job, rows: fresh.update({job.id: rows[0]})).run()
+
+    def record(done: Batch, rows: RowBatch) -> None:
+        fresh.update(zip((job.id for job, _ in done), rows.as_dicts(), strict=True))
+
+    Scheduler(again, pool(), record).run()
     for job in probes:
         row = fresh[job.id]
         if row["status"] != OK:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from plansweep.errors import ClusterError, StoreError
 from plansweep.platform.pools import Pool
 from plansweep.platform.scheduler import Scheduler
-from plansweep.platform.store import RUNS, Row, Store, Writer
+from plansweep.platform.store import RUNS, Row, RowBatch, Store, Writer
 from plansweep.platform.store.provenance import run_row
 from plansweep.platform.work import Work, find_work
 from plansweep.sweeps.declarations.kind import all_kinds, all_tables
@@ -74,9 +74,7 @@ class Run:
         self.store, self._plan, self._stack = Store(plan.out), plan, stack
         plan.cluster.check()
         for damaged in self.store.create(list(all_tables().values())):
-            say(
-                f"{damaged} is damaged. It is set aside, and its units count as not done.", err=True
-            )
+            say(f"{damaged} is damaged or missing, so its units count as not done.", err=True)
         self._code, self._history = UserCode.of(plan.jobs), History(self.store)
         # A tuner's plan has only examples of the jobs that it will give.
         self._planned = [] if plan.units_later else find_work(plan.jobs, self.store)
@@ -147,20 +145,18 @@ def dispatch(
     log_times: LogTimes | None = None,
 ) -> int:
     """Run and store the pending units, and return how many failed."""
-    with Progress(work, log_times or LogTimes()) as progress, Writer(store) as writer:
+    with Progress(work, log_times or LogTimes()) as progress, Writer(store, run_id) as writer:
 
-        def record(job: Any, rows: list[Row]) -> None:
-            for row in rows:
-                row["run_id"] = run_id
-            writer.add(job.table, rows)
-            progress.advance(job, rows)
+        def record(done: Any, rows: RowBatch) -> None:
+            writer.add(done[0][0].table, rows)
+            progress.advance(done, rows)
 
         def on_turn() -> None:
             writer.raise_failure()
             progress.show(pool.size)
 
         Scheduler(work, pool, record).run(on_turn)
-    return progress.failed + writer.rejected
+    return progress.failed
 
 
 def _failed_before(work: Iterable[Work[SweepJob]], store: Store) -> bool:

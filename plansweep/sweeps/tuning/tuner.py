@@ -30,7 +30,7 @@ class Tuner:
         configs: One for each solver on each problem, with its dimensions not yet filled in.
     """
 
-    def __init__(self, configs: Sequence[Config]) -> None:
+    def __init__(self, configs: Sequence[Config], planner: Planner | None = None) -> None:
         self._settings = TuneSettings.from_config(same_everywhere(configs, "tune"))
         self._all = [ParameterSearch(config, self._settings) for config in configs]
         self._searches = [search for search in self._all if search.dimensions]
@@ -39,7 +39,7 @@ class Tuner:
                 "There is nothing to tune. Give a solver's parameter some values, as in "
                 "'solver.alpha=interval(0.1,1)' or solver.iters=1,3,10."
             )
-        self._planner = Planner()
+        self._planner = planner or Planner()
         corners = [search.with_params(each) for search in self._all for each in search.corners()]
         self.plan = make_plan(corners, self._planner)
         for job in self.plan.jobs:

@@ -1,0 +1,162 @@
+"""Rows as Arrow tables: the form in which workers send them, and the store commits them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from plansweep.platform.store.rows import UnstorableError, details_of, encodable, rows_of
+from plansweep.platform.store.tables import CONTEXT, DETAILS, ERROR, OK, Row, Table
+
+# The context of the last batch, by its table and keys. A large problem's is slow to convert.
+LastContext: TypeAlias = dict[tuple[Any, ...], "RowBatch"]
+
+
+class Details(NamedTuple):
+    """A batch's rows of one table of details, in order, and how many belong to each owner."""
+
+    rows: pa.Table
+    counts: np.ndarray
+
+
+@dataclass(frozen=True)
+class RowBatch:
+    """Rows of one table, with their details and context. It pickles in Arrow's own format.
+
+    Attributes:
+        failed: Whether each row is a failure.
+        details: By the name of each table of details that any row has.
+    """
+
+    rows: pa.Table
+    failed: np.ndarray
+    details: dict[str, Details]
+    context: "RowBatch | None" = None
+
+    @classmethod
+    def of(cls, table: Table, rows: Sequence[Row], last: LastContext | None = None) -> "RowBatch":
+        """Raises `UnstorableError` if a value does not fit its column."""
+        own = rows_of(table.schema, rows)
+        failed = np.array([row.get("status", OK) != OK for row in rows], bool)
+        details = {part.name: details_of(part, rows) for part in table.details}
+        found = {name: Details(*part) for name, part in details.items() if part}
+        return cls(own, failed, found, _context(table, rows, {} if last is None else last))
+
+    @classmethod
+    def of_units(
+        cls, table: Table, rows: Sequence[Row], last: LastContext | None = None
+    ) -> "RowBatch":
+        """The same, but a unit whose row cannot be stored gets a failure in its place."""
+        try:
+            return cls.of(table, rows, last)
+        except UnstorableError:
+            return cls.of(table, storable(table, rows))
+
+    @classmethod
+    def joined(cls, batches: Sequence["RowBatch"]) -> "RowBatch":
+        details = {}
+        for name in dict.fromkeys(name for batch in batches for name in batch.details):
+            parts = [batch.details[name].rows for batch in batches if name in batch.details]
+            counts = [
+                batch.details[name].counts if name in batch.details else np.zeros(len(batch), int)
+                for batch in batches
+            ]
+            details[name] = Details(pa.concat_tables(parts), np.concatenate(counts))
+        contexts = [batch.context for batch in batches if batch.context]
+        return cls(
+            pa.concat_tables([batch.rows for batch in batches]),
+            np.concatenate([batch.failed for batch in batches]),
+            details,
+            cls.joined(contexts) if contexts else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.failed)
+
+    @property
+    def nbytes(self) -> int:
+        tables = [self.rows, *(part.rows for part in self.details.values())]
+        shared = self.context.nbytes if self.context else 0
+        return shared + sum(table.get_total_buffer_size() for table in tables)
+
+    def only(self, kept: np.ndarray) -> "RowBatch":
+        """The rows where `kept` is true, with their details."""
+        if kept.all():
+            return self
+        details = {
+            name: Details(rows.filter(np.repeat(kept, counts)), counts[kept])
+            for name, (rows, counts) in self.details.items()
+            if counts[kept].any()
+        }
+        return RowBatch(self.rows.filter(kept), self.failed[kept], details, self.context)
+
+    def with_column(self, name: str, value: Any) -> "RowBatch":
+        """With `value` in this column of every row."""
+        field, position = self.rows.field(name), self.rows.schema.get_field_index(name)
+        column = pa.repeat(pa.scalar(value, field.type), len(self))
+        return replace(self, rows=self.rows.set_column(position, field, column))
+
+    def as_dicts(self) -> list[Row]:
+        """Each row with its details, as they would be read back from the store."""
+        rows = self.rows.to_pylist()
+        for name, (details, counts) in self.details.items():
+            for row, end, count in zip(rows, counts.cumsum(), counts, strict=True):
+                if count:
+                    row.setdefault(DETAILS, {})[name] = details[end - count : end]
+        return rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        details = {name: (_stream(rows), counts) for name, (rows, counts) in self.details.items()}
+        return _received, (_stream(self.rows), self.failed, details, self.context)
+
+
+def _stream(rows: pa.Table) -> bytes:
+    """Pickling a table would take it apart in Python, array by array."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as writer:
+        writer.write_table(rows)
+    return sink.getvalue().to_pybytes()
+
+
+def _received(
+    rows: bytes, failed: np.ndarray, details: dict[str, Any], context: RowBatch | None
+) -> RowBatch:
+    def read(stream: bytes) -> pa.Table:
+        return pa.ipc.open_stream(pa.py_buffer(stream)).read_all()
+
+    parts = {name: Details(read(stream), counts) for name, (stream, counts) in details.items()}
+    return RowBatch(read(rows), failed, parts, context)
+
+
+def _context(table: Table, rows: Sequence[Row], last: LastContext) -> RowBatch | None:
+    if (context := table.context) is None:
+        return None
+    shared = {context.key_of(row[CONTEXT]): row[CONTEXT] for row in rows if CONTEXT in row}
+    if shared and (context, *shared) not in last:
+        last.clear()
+        last[context, *shared] = RowBatch.of(context, list(shared.values()))
+    return last.get((context, *shared))
+
+
+def storable(table: Table, rows: Sequence[Row]) -> list[Row]:
+    """The rows of some units, with a failure in place of each one that cannot be stored."""
+    try:
+        RowBatch.of(table, rows)
+    except UnstorableError as error:
+        if (half := len(rows) // 2) > 0:
+            return storable(table, rows[:half]) + storable(table, rows[half:])
+        return [_identity(table, rows[0]) | {"status": ERROR, "error": encodable(str(error))}]
+    return list(rows)
+
+
+def _identity(table: Table, row: Row) -> Row:
+    """The sound names and whole numbers of a row, among which are those that say what ran."""
+    kept: Row = {}
+    for field in table.schema:
+        if field.name in table.key or field.type in (pa.string(), pa.int64()):
+            with suppress(UnstorableError):
+                kept |= rows_of(pa.schema([field]), [row]).to_pylist()[0]
+    return kept
