@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from omegaconf.errors import OmegaConfBaseException
 from plansweep.api.reporting import summarise
 from plansweep.digest import digest
 from plansweep.kinds.functions import KIND
-from plansweep.kinds.functions.application import Application, ApplicationJob
+from plansweep.kinds.functions.application import Application, ApplicationJob, Call
 from plansweep.platform.ray.parcels import Parcel
 from plansweep.platform.store import OK, Row
 from plansweep.problems.splitmix import MAX_SEED
@@ -87,12 +88,12 @@ class ApplicationRun:
         places, returns = [], []
         for number, overrides in enumerate(batch, first):
             log.info(f"\t#{number} : {' '.join(filter_overrides(overrides))}")
-            job, config = self._job(list(overrides), number)
+            job, done = self._job(list(overrides), number)
             (seed,), known = job.calls, jobs.setdefault(job.id, job)
             known.calls = job.calls | known.calls
             known.units = sorted(known.calls)
             places.append(f"{job.id}-{seed}")
-            returns.append(_blank_return(config))
+            returns.append(done)
         try:
             run = self._started(list(jobs.values()))
             run.complete(list(jobs.values()))
@@ -131,20 +132,20 @@ class ApplicationRun:
             self._applications[groups] = Parcel(application)
         return self._applications[groups]
 
-    def _job(self, overrides: list[str], number: int) -> tuple[ApplicationJob, DictConfig]:
+    def _job(self, overrides: list[str], number: int) -> tuple[ApplicationJob, "_Return"]:
         parsed = [self._composer.parse(text) for text in overrides]
         groups = self._composer.groups(parsed)
-        call = overrides, [text for text in overrides if text not in groups], number
+        call = Call(overrides, [text for text in overrides if text not in groups], number)
         application = self._application(groups)
-        config = application.open().config(*call)
-        params = dict(_flat(_resolved(config)))
+        done = _Return(application.open(), call)
+        params = dict(_flat(_resolved(done)))
         whole = type(params.get("seed")) is int and 0 <= params["seed"] <= MAX_SEED
         seed = params.pop("seed") if whole else 0
         targets = (value for key, value in params.items() if key.endswith("_target_"))
         imports = self._sealed.imports | not_installed(map(str, targets))
         if imports not in self._versions:
             self._versions[imports] = digest(self._sealed.meaning, code_version(imports))[:16]
-        name, code = str(config.hydra.job.name), self._versions[imports]
+        name, code = str(done.task_name), self._versions[imports]
         solver = Part("solver", name, name, params, sealed=replace(self._sealed, imports=imports))
         cell = Cell(KIND.name, NO_PROBLEM, solver, {}, digest(NO_PROBLEM.name)[:16], "", code)
         job = ApplicationJob(
@@ -152,18 +153,17 @@ class ApplicationRun:
         )
         # A later batch may give the same cell other seeds.
         job.application, job.calls, job.stage = application, {seed: call}, number
-        return job, config
+        return job, done
 
 
-def _resolved(config: DictConfig) -> Any:
+def _resolved(job: "_Return") -> Any:
     """A job's own config, less the time and the output folder, which differ in every run."""
-    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    own = copy.deepcopy(own)
+    own: Any = copy.deepcopy(job.cfg)
     OmegaConf.clear_cache(own)
 
     def of_hydra(key: str) -> Any:
         moving = key.startswith(("runtime.output_dir", "runtime.cwd", "sweep", "run."))
-        return f"<{key}>" if moving else OmegaConf.select(config.hydra, key)
+        return f"<{key}>" if moving else OmegaConf.select(job.whole.hydra, key)
 
     with _resolvers(now=lambda pattern: f"<{pattern}>", hydra=of_hydra):
         try:
@@ -192,20 +192,33 @@ def _flat(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", json.loads(json.dumps(value, default=str))
 
 
-def _blank_return(config: DictConfig) -> JobReturn:
-    """What Hydra's `run_job` would say of a job before it ran."""
-    hydra, own = config.hydra, [str(key) for key in config if key != "hydra"]
-    with as_hydra_config(config):
-        folder = str(Path(str(hydra.sweep.dir), str(hydra.sweep.subdir)))
-    hydra.runtime.output_dir = str(Path(folder).absolute())
-    moves = hydra.job.chdir or (hydra.job.chdir is None and not version.base_at_least("1.2"))
-    return JobReturn(
-        overrides=list(hydra.overrides.task),
-        cfg=OmegaConf.masked_copy(config, own),
-        hydra_cfg=OmegaConf.masked_copy(config, "hydra"),
-        working_dir=folder if moves else str(Path.cwd()),
-        task_name=hydra.job.name,
-    )
+class _Return(JobReturn):
+    """What Hydra's `run_job` says of a job. Its slow parts, which are seldom read, are lazy."""
+
+    def __init__(self, application: Application, call: Call) -> None:
+        self._application, self._call = application, call
+        self.overrides, self.cfg = list(call.overrides), application.own_config(call)
+        self.task_name = application.base.hydra.job.name
+
+    @cached_property
+    def whole(self) -> DictConfig:
+        return self._application.config(self._call)
+
+    @cached_property
+    def _folder(self) -> str:
+        with as_hydra_config(self.whole):
+            return str(Path(str(self.whole.hydra.sweep.dir), str(self.whole.hydra.sweep.subdir)))
+
+    @cached_property
+    def hydra_cfg(self) -> DictConfig:  # type: ignore[override]
+        self.whole.hydra.runtime.output_dir = str(Path(self._folder).absolute())
+        return OmegaConf.masked_copy(self.whole, "hydra")
+
+    @cached_property
+    def working_dir(self) -> str:  # type: ignore[override]
+        chdir = self.whole.hydra.job.chdir
+        moves = not version.base_at_least("1.2") if chdir is None else chdir
+        return self._folder if moves else str(Path.cwd())
 
 
 def _with_result(done: JobReturn, row: Row) -> JobReturn:

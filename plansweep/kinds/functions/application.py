@@ -5,19 +5,28 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import chdir, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobReturn, JobStatus, run_job, setup_globals
 from hydra.types import HydraContext
-from omegaconf import DictConfig, open_dict
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from plansweep.kinds.functions.job import FunctionJob
 from plansweep.platform.ray.parcels import Parcel
 from plansweep.platform.store import Row
+
+
+class Call(NamedTuple):
+    """A job's `overrides`, those of them that only set `values`, and its `number`."""
+
+    overrides: Sequence[str]
+    values: Sequence[str]
+    number: int
 
 
 @dataclass(frozen=True)
@@ -25,7 +34,7 @@ class Application:
     """What the jobs with one choice of config groups share.
 
     Attributes:
-        base: Their config before each one's own overrides, with its `hydra` node.
+        base: Their config before each one's own values, with its `hydra` node.
         singletons: Hydra's state in the driver, such as structured configs and resolvers.
         driver: The id of the driver's process.
     """
@@ -36,38 +45,56 @@ class Application:
     singletons: Any
     driver: int
 
-    def config(self, overrides: Sequence[str], values: Sequence[str], number: int) -> DictConfig:
-        """What `load_sweep_config` gives for `overrides`, of which the base lacks the `values`."""
-        config, parser = copy.deepcopy(self.base), OverridesParser.create()
-        parsed = dict(zip(overrides, parser.parse_overrides(list(overrides)), strict=True))
-        ConfigLoaderImpl._apply_overrides_to_config([parsed[text] for text in values], config)
+    @cached_property
+    def _own_base(self) -> DictConfig:
+        own = OmegaConf.masked_copy(self.base, [str(key) for key in self.base if key != "hydra"])
+        OmegaConf.set_struct(own, True)
+        return own
+
+    def own_config(self, call: Call) -> DictConfig:
+        """What the job's function is given. Without the `hydra` node it is far quicker to make."""
+        return _with_values(self._own_base, call)
+
+    def config(self, call: Call) -> DictConfig:
+        """What Hydra's `load_sweep_config` would give for the job, without composing again."""
+        config = _with_values(self.base, call)
         job, naming = config.hydra.job, config.hydra.job.config.override_dirname
         with open_dict(config):
-            config.hydra.overrides.task = list(overrides)
-            job.id = job.num = number
+            config.hydra.overrides.task = list(call.overrides)
+            job.id = job.num = call.number
             job.override_dirname = get_overrides_dirname(
-                list(parsed.values()), naming.exclude_keys, naming.item_sep, naming.kv_sep
+                _parsed(call.overrides), naming.exclude_keys, naming.item_sep, naming.kv_sep
             )
         return config
+
+
+def _parsed(overrides: Sequence[str]) -> list[Any]:
+    return OverridesParser.create().parse_overrides(list(overrides))
+
+
+def _with_values(base: DictConfig, call: Call) -> DictConfig:
+    config = copy.deepcopy(base)
+    ConfigLoaderImpl._apply_overrides_to_config(_parsed(call.values), config)
+    return config
 
 
 class ApplicationJob(FunctionJob):
     """Its units are the values of the config's `seed`, or 0 if it has none.
 
     Attributes:
-        calls: For each unit, the arguments of `Application.config`.
+        calls: For each unit, which job it is.
     """
 
     keeps_all = True
     application: Parcel
-    calls: dict[int, tuple[Sequence[str], Sequence[str], int]]
+    calls: dict[int, Call]
 
     def prepare(self) -> Callable[[int], Row]:
         application: Application = _opened(self.application)
         return lambda seed: self.measured(lambda: self._run(application, seed))
 
     def _run(self, application: Application, seed: int) -> Any:
-        config = application.config(*self.calls[seed])
+        config = application.config(self.calls[seed])
         folder = config.hydra.runtime.cwd
         with chdir(folder) if Path(folder).is_dir() else nullcontext():
             done: JobReturn = run_job(

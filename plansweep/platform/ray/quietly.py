@@ -8,10 +8,9 @@ from typing import Any
 def import_ray() -> Any:
     before = logging.root.manager.disable
     logging.disable(logging.INFO)
+    warnings.filterwarnings("ignore", "IProgress not found")
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "IProgress not found")
-            import ray
+        import ray
     finally:
         logging.disable(before)
     return ray
