@@ -116,6 +116,9 @@ class Scheduler:
                 return
             if len(flight.nodes) == _MAX_COPIES or now - flight.sent < _OVERDUE_SECONDS:
                 continue
+            # Two copies of such a unit may write the same files.
+            if not all(getattr(job, "repeatable", True) for job, _ in flight.batch):
+                continue
             least = [self._least_unit_seconds.get(job.id) for job, _ in flight.batch]
             pairs = zip(least, flight.batch, strict=True)
             expected = sum((each or 0) * len(units) for each, (_, units) in pairs)

@@ -95,16 +95,21 @@ def test_an_application_is_killed_and_resumed_on_ray():
         try:
             wait_for(
                 lambda: (
-                    Path("results/trials").exists() and len(plansweep.load("results").trials) >= 4
+                    Path("results/trials").exists()
+                    and (plansweep.load("results").trials["status"] == "ok").sum() >= 2
                 )
             )
         finally:
             os.killpg(process.pid, signal.SIGKILL)
+    kept = plansweep.load("results").trials.query("status == 'ok'")
+    finished = {f"{lr} {seed}" for lr, seed in zip(kept["lr"], kept["seed"], strict=True)}
     Path("hold").unlink()
     Path("calls").unlink()
     done = subprocess.run(sweep, capture_output=True, text=True)
     assert (done.returncode, "ZeroDivisionError" in done.stderr) == (1, True), done.stderr
-    assert sorted(Path("calls").read_text().splitlines()) == ["3.0 0", "3.0 1", "4.0 0", "4.0 1"]
+    assert sorted(Path("calls").read_text().splitlines()) == sorted(
+        {f"{lr}.0 {seed}" for lr in "1234" for seed in "01"} - finished
+    )
     trials = plansweep.load("results").trials.sort_values(["lr", "seed"])
     assert trials["status"].tolist() == ["ok"] * 6 + ["error"] * 2
     assert trials["value"][:6].tolist() == pytest.approx([-1 / 3, 2 / 3, -0.5, 0.5, -1, 0])

@@ -44,10 +44,13 @@ def configs_of(options: Namespace, *, tuning: bool = False) -> list[Config]:
             )
         if override.is_hydra_override():
             refuse_choice(override.key_or_group, str(override.input_line).partition("=")[2])
-    # The study and Hydra's settings are read from this. It is also the base of the cells, unless a
-    # group is swept.
-    fixed = [each for each in overrides if not each.is_sweep_override()]
-    master = composer.load(composer.groups(fixed))
+    # The study and Hydra's settings are read from this. Unless a group is swept, it is the base of
+    # the cells too, which saves composing twice.
+    if any(each.is_sweep_override() and composer.shapes_defaults(each) for each in overrides):
+        early = [o for o in overrides if o.is_hydra_override() or o.key_or_group == "study"]
+    else:
+        early = overrides
+    master = composer.load(composer.groups(early))
     with as_hydra_config(master):
         return expand(composer, master, [str(each.input_line) for each in overrides], tuning)
 
