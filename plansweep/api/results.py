@@ -4,7 +4,7 @@ import html
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,17 +21,23 @@ from plansweep.sweeps.results.history import History, parameters
 if TYPE_CHECKING:
     from plansweep.problems.pomdp import AlphaVectors
 
+Folders: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]]
+# Which of the folders a row came from.
+_HOME = "_home"
 
-def load(*out: str | PathLike[str] | Sequence[str | PathLike[str]]) -> "Results":
+
+def load(out: Folders, *others: Folders) -> "Results":
     """Read result folders, even while a run writes to them.
 
     Args:
-        out: One folder or several, as paths or URIs. A unit that several hold counts once.
+        out: A folder's path or URI, or a list of them.
+        others: More folders. A unit that several hold counts once.
 
     Returns:
         Their tables, in which each cell's parameters and recorded metrics are columns.
     """
-    folders = [f for each in out for f in ([each] if isinstance(each, str | PathLike) else each)]
+    given = ([each] if isinstance(each, str | PathLike) else each for each in (out, *others))
+    folders = [folder for each in given for folder in each]
     if not folders:
         raise InputError("load needs a result folder.")
     return Results([Store.existing(folder) for folder in folders])
@@ -50,7 +56,6 @@ class Results:
     def __init__(self, stores: Sequence[Store]) -> None:
         self.path: Path | str = stores[0].path
         self._paths = [store.path for store in stores]
-        self._owners = {part.name: t for t in all_tables().values() for part in t.details}
         # A run stores its cells first, so reading them last finds the cell of every row.
         rows = {table: _read(stores, table) for table in cell_tables()}
         problems = _read(stores, declared("problems"))
@@ -72,7 +77,9 @@ class Results:
             for name, change in kind.on_load.items():
                 self._frames[name] = change(self._frames[name])
         # Details are read from the folder that gave their row.
-        self._homes = {t: rows[t].select([t.details[0].key[0], _HOME]) for t in rows if t.details}
+        self._homes = {
+            t.name: rows[t].select([t.details[0].key[0], _HOME]) for t in rows if t.details
+        }
 
     def __getitem__(self, table: str) -> pd.DataFrame:
         if table not in all_tables():
@@ -113,7 +120,7 @@ class Results:
         """
         from plansweep.kinds.pomdps.beliefs import recover_beliefs
 
-        homes = self._homes[declared("trials")].filter(pc.field("trial_id") == trial_id)[_HOME]
+        homes = self._homes["trials"].filter(pc.field("trial_id") == trial_id)[_HOME]
         store = Store.existing(self._paths[homes[0].as_py() if len(homes) else 0])
         return recover_beliefs(store, trial_id, episode, config_dir)
 
@@ -127,8 +134,8 @@ class Results:
         )
 
     def _details(self, table: Table) -> pd.DataFrame:
-        owner, link = self._owners[table.name], table.key[0]
-        homes, frame = self._homes[owner], self._frames[owner.name]
+        owner, link = next(t for t in all_tables().values() if table in t.details), table.key[0]
+        homes, frame = self._homes[owner.name], self._frames[owner.name]
         parts = []
         for number, path in enumerate(self._paths):
             ids = homes.filter(pc.field(_HOME) == number)[link].combine_chunks()
@@ -148,10 +155,6 @@ class Results:
             places = pd.MultiIndex.from_frame(found[["trial_id", "episode"]])
             _add_columns(found, {str(n): c.to_numpy() for n, c in wide.reindex(places).items()})
         return found
-
-
-# Which of the folders a row came from.
-_HOME = "_home"
 
 
 def _read(stores: Sequence[Store], table: Table) -> pa.Table:

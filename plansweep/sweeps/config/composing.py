@@ -5,6 +5,7 @@ import difflib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
@@ -35,10 +36,13 @@ class Config(NamedTuple):
     choices: dict[str, str]
 
 
-def config_loader(config_dir: str | None = None) -> ConfigLoader:
-    """The packaged configs, and those of a user's folder, whose modules become importable."""
+def config_loader(config_dir: str | None = None, *modules: Path) -> ConfigLoader:
+    """The packaged configs, and those of a user's folder, whose modules become importable.
+
+    So do those in any other folders of `modules`.
+    """
     setup_globals()
-    import_from(module_folders(config_dir))
+    import_from([*module_folders(config_dir), *modules])
     search_path = create_config_search_path("pkg://plansweep.conf")
     for folder in config_folders(config_dir)[1:]:
         search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))

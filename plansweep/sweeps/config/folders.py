@@ -25,6 +25,6 @@ def config_folders(config_dir: str | None) -> list[Path]:
 def module_folders(config_dir: str | None) -> list[Path]:
     """Where a user's Python files may lie: among the configs, or beside their folder."""
     if config_dir is None:
-        return [Path.cwd()]
+        return []
     folder = Path(config_dir).absolute()
     return [folder, folder / "problem", folder / "solver", folder.parent, Path.cwd()]

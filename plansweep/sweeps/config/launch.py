@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from hydra._internal.hydra import Hydra
@@ -16,7 +17,7 @@ from plansweep.sweeps.config.hydra_settings import refuse_choice
 
 
 def _composer(options: Namespace) -> Composer:
-    return Composer(config_loader(options.config_dir), options.config_name)
+    return Composer(config_loader(options.config_dir, Path.cwd()), options.config_name)
 
 
 def show_config(options: Namespace) -> None:

@@ -77,7 +77,7 @@ class Part:
         return own.union(*(each.imports for each in self.objects.values()))
 
     def resolved(self) -> tuple[Callable[..., Any], inspect.Signature]:
-        return factory_of(self.sealed.open()) if self.sealed else resolve(self.target)
+        return factory_of(self.sealed) if self.sealed else resolve(self.target)
 
     def lacks(self, name: str) -> inspect.Parameter | None:
         """The target's parameter of this name, if the config gives it no value."""

@@ -77,19 +77,18 @@ def sealed_target(target: str) -> Sealed | None:
     return _offered.get(target)
 
 
-def factory_of(value: Any) -> tuple[Callable[..., Any], inspect.Signature]:
+@lru_cache(16)
+def factory_of(sealed: Sealed) -> tuple[Callable[..., Any], inspect.Signature]:
     """An object as a target. One that is built already is copied, so that no trial changes it."""
-    built = not callable(value) or (
-        not isinstance(value, type) and hasattr(value, "__dataclass_fields__")
-    )
-    factory = (lambda: copy.deepcopy(value)) if built else value
-    return factory, inspect.signature(factory) if built else _signature(factory)
+    value = sealed.open()
+    factory = value if callable(value) else lambda: copy.deepcopy(value)
+    return factory, inspect.signature(factory)
 
 
 def resolve(target: str) -> tuple[Callable[..., Any], inspect.Signature]:
     """The function that a target names, and its signature."""
     if sealed := sealed_target(target):
-        return factory_of(sealed.open())
+        return factory_of(sealed)
     module, _, name = target.rpartition(".")
     if not is_own(module) and module not in sys.modules:
         use_float64()
