@@ -60,6 +60,9 @@ class Replayed:
     def weight(self, unit: int) -> int:
         return 1
 
+    def outlook(self) -> None:
+        return None
+
     def blank_row(self, unit: int) -> Row:
         return self.real.blank_row(unit)
 
@@ -126,9 +129,9 @@ def cores_kept_busy(trial_cost: float, batch_cost: float, trial_seconds: float) 
 
 def driver() -> None:
     """CPU times are those of the whole driver: Ray's threads, the scheduler and the writer."""
-    singly = drive(Replayed.of(1, 10_000), 2, batch_seconds=1e-9)
+    singly = drive(Replayed.of(1, 4_000), 2, batch_seconds=1e-9)
     rows, batch_cost = [], 0.0
-    for episodes, trials in (1, 200_000), (500, 40_000):
+    for episodes, trials in (1, 100_000), (500, 20_000):
         load = drive(Replayed.of(episodes, trials), 1, scheduler.batch_seconds(1))
         trial_cost = load.driver_seconds / trials
         batch_cost = batch_cost or singly.driver_seconds / singly.batches - trial_cost
@@ -139,6 +142,17 @@ def driver() -> None:
     print(f"\nEach batch costs the driver {1e6 * batch_cost:.0f} µs.")
     kept = (f"Cores, with trials of {each:g} s" for each in TRIAL_SECONDS)
     table(["Episodes a trial", "Trials a second", "Driver's CPU a trial", *kept], rows)
+
+
+def thousand() -> None:
+    """The driver's CPU for batches of just the size that 1,000 workers send, on trials of 20 ms."""
+    cores, trial_seconds, trials = 1000, 0.02, 100_000
+    size = round(scheduler.batch_seconds(cores) / trial_seconds)
+    with patch.object(scheduler, "_MAX_BATCH_UNITS", size):
+        cost = drive(Replayed.of(1, trials), 1, scheduler.batch_seconds(1)).driver_seconds / trials
+    share = 0.9 * cores / trial_seconds * cost
+    headings = ["Trials a batch", "Driver's CPU a trial", "Driver's cores, to keep 1,000 90% busy"]
+    table(headings, [[size, f"{1e6 * cost:.1f} µs", f"{share:.2f}"]])
 
 
 def busy() -> None:
@@ -167,7 +181,7 @@ def whole() -> None:
     table(["100,000 trials", "Whole command"], ([name, f"{t:.1f} s"] for name, t in times.items()))
 
 
-SECTIONS = driver, busy, whole
+SECTIONS = driver, thousand, busy, whole
 
 if __name__ == "__main__":
     run_sections(*SECTIONS)

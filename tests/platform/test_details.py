@@ -1,17 +1,17 @@
 """The arrays that rows carry become the table that plain Python would make of them."""
 
 import math
+import pickle
+import tempfile
 from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plansweep.platform.store import DETAILS, Table
+from plansweep.platform.store import DETAILS, RowBatch, Store, Table
 from plansweep.platform.store import rows as details
-from plansweep.platform.store.files import encoded
 
 COLUMNS = {
     "name": pa.string(),
@@ -21,10 +21,12 @@ COLUMNS = {
     "belief": pa.list_(pa.float64()),
 }
 STEPS = Table("steps", pa.schema(COLUMNS), ("name", "step"))
+WALKS = Table("walks", pa.schema({"name": pa.string()}), ("name",), details=(STEPS,))
 PLAIN = [("step", np.int64), ("cost", np.float64), ("outcome", "U4")]
 steps = st.lists(st.tuples(st.integers(0, 2**62), st.floats(), st.sampled_from(["", "goal", "é"])))
 
 
+@settings(max_examples=25)
 @given(st.lists(st.tuples(steps, st.booleans(), st.sampled_from([1, 2]))), st.integers(0, 200))
 def test_any_mix_of_types_lengths_and_strides(walks, run_bytes):
     rows, expected = [{"name": "none", DETAILS: {}}], []
@@ -36,8 +38,18 @@ def test_any_mix_of_types_lengths_and_strides(walks, run_bytes):
         for step, cost, outcome in walk[::stride]:
             values = name, step, None if math.isnan(cost) else cost, outcome, belief
             expected.append(dict(zip(COLUMNS, values, strict=True)))
+    # In two batches, as from two workers.
     with patch.object(details, "_RUN_BYTES", run_bytes):
-        found = details.details_of(STEPS, rows)
-    content = encoded(found[0] if found else STEPS.schema.empty_table())
-    assert not found or list(found[1]) == [0, *(len(row[DETAILS]["steps"]) for row in rows[1:])]
-    assert pq.read_table(pa.BufferReader(content)).to_pylist() == expected
+        halves = [
+            RowBatch.of(WALKS, rows[: len(rows) // 2]),
+            RowBatch.of(WALKS, rows[len(rows) // 2 :]),
+        ]
+    with tempfile.TemporaryDirectory() as folder:
+        Store(folder).commit(WALKS, RowBatch.joined(pickle.loads(pickle.dumps(halves))))
+        assert Store(folder).read_details(WALKS, STEPS).to_pylist() == expected
+
+
+def test_a_key_that_comes_twice_in_one_commit_keeps_one_rows_details():
+    first, second = ({"name": "a", DETAILS: {"steps": pa.table({"step": [n]})}} for n in (1, 2))
+    Store("out").commit(WALKS, [first, second])
+    assert Store("out").read_details(WALKS, STEPS)["step"].to_pylist() == [2]

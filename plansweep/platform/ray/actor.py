@@ -1,7 +1,6 @@
 """A worker as a Ray actor."""
 
 import os
-import pickle
 import signal
 import sys
 import tempfile
@@ -15,7 +14,7 @@ import ray
 
 from plansweep.platform.ray.parcels import Parcel
 from plansweep.platform.watch import WATCH
-from plansweep.platform.worker import JOBS_KEPT, Job, Worker
+from plansweep.platform.worker import JOBS_KEPT, Answer, Job, Worker
 
 # Ray limits only OpenMP. These must be set before the actor imports JAX or Numba.
 _ONE_CORE = {"PJRT_NPROC": "1", "NUMBA_NUM_THREADS": "1"}
@@ -69,14 +68,10 @@ class PlansweepActor:
         WATCH.start(own / "note", setup.time_limit)
         return Place(context.get_node_id(), str(own / "note"))
 
-    def run(self, call: int, batch: list[tuple[Any, list[int]]], seconds: float) -> bytes:
-        """Run a batch whose jobs are sealed parcels. Returns a pickled `Answer`.
-
-        Left to Ray, its arrays would point into memory that goes when Ray does.
-        """
+    def run(self, call: int, batch: list[tuple[Any, list[int]]], seconds: float) -> Answer:
+        """Run a batch whose jobs are sealed parcels."""
         WATCH.begin_batch(call)
-        jobs = ((self._opened(job), units) for job, units in batch)
-        return pickle.dumps(self._worker.answer(jobs, seconds), pickle.HIGHEST_PROTOCOL)
+        return self._worker.answer(((self._opened(job), units) for job, units in batch), seconds)
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -1,7 +1,6 @@
 """Long-lived Ray actors as a pool of workers. Ray must be running."""
 
 import itertools
-import pickle
 import time
 from collections.abc import Callable, Iterator, Set
 from concurrent.futures import Future
@@ -144,7 +143,7 @@ class RayPool:
                 ray.kill(member.actor)
         self._change_load(member, -1)
         if error is None:
-            return Reply(batch, pickle.loads(answer.result()))
+            return Reply(batch, answer.result())
         there = NodeAffinitySchedulingStrategy(member.place.node, soft=False)
         # A worker that is only out of reach may keep its note waiting, and so can still be raced.
         if not isinstance(error, exceptions.ActorUnavailableError):

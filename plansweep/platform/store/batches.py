@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from plansweep.platform.store.rows import UnstorableError, details_of, encodable, rows_of
+from plansweep.platform.store.rows import UnstorableError, details_of, encodable, rows_of, stacked
 from plansweep.platform.store.tables import CONTEXT, DETAILS, ERROR, OK, Row, Table
 
 # The context of the last batch, by its table and keys. A large problem's is slow to convert.
@@ -16,7 +17,10 @@ LastContext: TypeAlias = dict[tuple[Any, ...], "RowBatch"]
 
 
 class Details(NamedTuple):
-    """A batch's rows of one table of details, in order, and how many belong to each owner."""
+    """A batch's rows of one table of details, in order, and how many belong to each owner.
+
+    They leave out their link and the columns that no row gave, which would double their size.
+    """
 
     rows: pa.Table
     counts: np.ndarray
@@ -64,7 +68,7 @@ class RowBatch:
                 batch.details[name].counts if name in batch.details else np.zeros(len(batch), int)
                 for batch in batches
             ]
-            details[name] = Details(pa.concat_tables(parts), np.concatenate(counts))
+            details[name] = Details(stacked(parts), np.concatenate(counts))
         contexts = [batch.context for batch in batches if batch.context]
         return cls(
             pa.concat_tables([batch.rows for batch in batches]),
@@ -76,7 +80,7 @@ class RowBatch:
     def __len__(self) -> int:
         return len(self.failed)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         tables = [self.rows, *(part.rows for part in self.details.values())]
         shared = self.context.nbytes if self.context else 0
@@ -100,7 +104,7 @@ class RowBatch:
         return replace(self, rows=self.rows.set_column(position, field, column))
 
     def as_dicts(self) -> list[Row]:
-        """Each row with its details, as they would be read back from the store."""
+        """Each row with its details, in the types that they are stored in."""
         rows = self.rows.to_pylist()
         for name, (details, counts) in self.details.items():
             for row, end, count in zip(rows, counts.cumsum(), counts, strict=True):
@@ -110,7 +114,8 @@ class RowBatch:
 
     def __reduce__(self) -> tuple[Any, ...]:
         details = {name: (_stream(rows), counts) for name, (rows, counts) in self.details.items()}
-        return _received, (_stream(self.rows), self.failed, details, self.context)
+        parts = _stream(self.rows), self.failed, details, self.context
+        return _received, parts, {"nbytes": self.nbytes}
 
 
 def _stream(rows: pa.Table) -> bytes:
@@ -127,8 +132,9 @@ def _received(
     def read(stream: bytes) -> pa.Table:
         return pa.ipc.open_stream(pa.py_buffer(stream)).read_all()
 
-    parts = {name: Details(read(stream), counts) for name, (stream, counts) in details.items()}
-    return RowBatch(read(rows), failed, parts, context)
+    # The arrays may point into Ray's memory, which goes when Ray does.
+    parts = {name: Details(read(own), counts.copy()) for name, (own, counts) in details.items()}
+    return RowBatch(read(rows), failed.copy(), parts, context)
 
 
 def _context(table: Table, rows: Sequence[Row], last: LastContext) -> RowBatch | None:

@@ -158,7 +158,8 @@ def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
     if rows.schema.equals(schema):
         return rows.replace_schema_metadata()
     present = set(rows.column_names)
-    columns = [rows[f.name] if f.name in present else pa.nulls(len(rows), f.type) for f in schema]
+    nulls = {t: pa.nulls(len(rows), t) for t in {f.type for f in schema if f.name not in present}}
+    columns = [rows[f.name] if f.name in present else nulls[f.type] for f in schema]
     return pa.table(columns, schema.names).cast(schema)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from plansweep.platform.store.files import conformed
+from plansweep.platform.store.files import conformed, narrowed
 from plansweep.platform.store.tables import DETAILS, Row, Table
 
 _RUN_BYTES = 2**22
@@ -50,7 +50,7 @@ def encodable(text: str) -> str:
 
 
 def details_of(details: Table, rows: Sequence[Row]) -> tuple[pa.Table, np.ndarray] | None:
-    """What `rows` carry for this table, if anything, and how many each has."""
+    """What `rows` carry for this table, in the columns that they give, and how many each has."""
     try:
         parts = list(_parts(details, rows))
     except _MISFITS as error:
@@ -58,13 +58,16 @@ def details_of(details: Table, rows: Sequence[Row]) -> tuple[pa.Table, np.ndarra
     if not any(parts):
         return None
     carried = (row[DETAILS].get(details.name) if DETAILS in row else None for row in rows)
-    return pa.concat_tables(parts), np.array([0 if own is None else len(own) for own in carried])
+    return stacked(parts), np.array([0 if own is None else len(own) for own in carried])
+
+
+def stacked(tables: Sequence[pa.Table]) -> pa.Table:
+    """One table below another, with nulls in the columns that some lack."""
+    return pa.concat_tables(tables, promote_options="default")
 
 
 def _parts(details: Table, rows: Sequence[Row]) -> Iterator[pa.Table]:
-    link = details.key[0]
-    for owners in _runs(details.name, rows):
-        given = [row[DETAILS][details.name] for row in owners]
+    for given in _runs(details.name, rows):
         if isinstance(given[0], pa.Table):
             whole = pa.concat_tables(given).combine_chunks()
             columns = dict(zip(whole.column_names, whole.columns, strict=True))
@@ -73,27 +76,27 @@ def _parts(details: Table, rows: Sequence[Row]) -> Iterator[pa.Table]:
             raw = np.concatenate([np.ascontiguousarray(array).view(np.uint8) for array in given])
             joined = raw.view(given[0].dtype)
             columns = {name: _column(joined[name]) for name in joined.dtype.names}
-        repeats = np.repeat(np.arange(len(owners)), [len(part) for part in given])
-        links = pa.array([row[link] for row in owners], details.schema.field(link).type)
-        yield conformed(pa.table(columns | {link: links.take(repeats)}), details.schema)
+        # A table needs some column, to have a length.
+        names = [name for name in details.schema.names if name in columns] or details.key[:1]
+        yield conformed(pa.table(columns), narrowed(details.schema, names))
 
 
 def _layout(details: np.ndarray | pa.Table) -> Any:
     return (True, details.schema) if isinstance(details, pa.Table) else (False, details.dtype)
 
 
-def _runs(name: str, rows: Sequence[Row]) -> Iterator[list[Row]]:
-    """Neighbouring rows whose details have one type, and stay in the cache while they are split."""
-    owning = (row for row in rows if DETAILS in row and row[DETAILS].get(name) is not None)
-    for _, group in groupby(owning, lambda row: _layout(row[DETAILS][name])):
-        run: list[Row] = []
+def _runs(name: str, rows: Sequence[Row]) -> Iterator[list[Any]]:
+    """Neighbouring rows' details that have one type, and stay in the cache while they are split."""
+    carried = (row[DETAILS].get(name) for row in rows if DETAILS in row)
+    for _, group in groupby((own for own in carried if own is not None), _layout):
+        run: list[Any] = []
         size = 0
-        for row in group:
+        for own in group:
             if size > _RUN_BYTES:
                 yield run
                 run, size = [], 0
-            run.append(row)
-            size += row[DETAILS][name].nbytes
+            run.append(own)
+            size += own.nbytes
         yield run
 
 

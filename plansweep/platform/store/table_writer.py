@@ -194,7 +194,14 @@ class TableWriter(TableReader):
         if not positions:
             return {}
         kept = batch.only(np.bincount(positions, minlength=len(batch)) > 0)
-        return {self.table.name: kept.rows} | {name: d.rows for name, d in kept.details.items()}
+        contents = {self.table.name: kept.rows}
+        for part, (rows, counts) in kept.details.items():
+            link = self._links[part]
+            owners = kept.rows[link].combine_chunks().take(np.repeat(np.arange(len(kept)), counts))
+            contents[part] = pa.table(
+                {name: rows[name] for name in rows.column_names} | {link: owners}
+            )
+        return contents
 
     def adopt(self, source: TableReader, segment: Segment, positions: np.ndarray) -> int:
         """Copy those of some rows of another folder that are new here. Returns how many."""
@@ -325,7 +332,16 @@ class TableWriter(TableReader):
 
 
 def _tuples(keys: pa.Table) -> Iterator[Key]:
-    return zip(*(column.to_pylist() for column in keys.columns), strict=True)
+    return zip(*map(_listed, keys.columns), strict=True)
+
+
+def _listed(column: pa.ChunkedArray) -> list[Any]:
+    """`to_pylist`, but quicker, and with one object for all equal strings."""
+    if pa.types.is_integer(column.type) and not column.null_count:
+        return column.to_numpy().tolist()
+    coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    values = coded.dictionary.to_pylist()
+    return list(map(values.__getitem__, coded.indices.to_numpy().tolist()))
 
 
 def _joined(tables: list[pa.Table]) -> pa.Table:
@@ -339,4 +355,4 @@ def _alike(schema: pa.Schema, other: pa.Schema) -> bool:
 
 
 def _size(contents: Contents) -> int:
-    return sum(rows.nbytes for rows in contents.values())
+    return sum(rows.get_total_buffer_size() for rows in contents.values())
