@@ -16,6 +16,7 @@ MODULES = (
     "pomdp",
     "point_based",
     "experiments",
+    "online",
     "reports",
     "scale",
     "interfaces",

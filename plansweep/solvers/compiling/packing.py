@@ -24,7 +24,7 @@ from plansweep.solvers.compiling.reach import Reach, reach_of
 from plansweep.solvers.kernels import kernel
 
 # Searches count no references, which would cost more than a step. These methods of a simulator or
-# a guide return no array, so one that allocates can be compiled again with counting.
+# a guide, or of a player, return no array, so one that allocates is compiled again with counting.
 _MAY_COUNT_REFERENCES = frozenset(
     [
         "start",
@@ -39,10 +39,14 @@ _MAY_COUNT_REFERENCES = frozenset(
         "lower_bound",
         "prepare",
         "draw",
+        "decide",
+        "act",
         "remember",
     ]
 )
-_PLAIN_DATA = (int, float, np.ndarray, np.generic, str, type(None))
+
+
+_TUPLE_MEMBERS = ("_asdict", "_field_defaults", "_fields", "_make", "_replace")
 
 
 class Twin:
@@ -51,12 +55,15 @@ class Twin:
     __slots__ = ()
 
 
+_AS_THEY_ARE = (np.ndarray, int, float, Twin, np.generic, str, type(None))
+
+
 def pack(thing: Any) -> Any:
     """An object's twin, with its numbers and arrays, and any other attributes that its methods use.
 
     Arrays are shared, lists become arrays, and attributes that have methods are packed too.
     """
-    if isinstance(thing, (*_PLAIN_DATA, Twin)):
+    if isinstance(thing, _AS_THEY_ARE):
         return thing
     if isinstance(thing, list):
         return np.array(thing)
@@ -64,15 +71,21 @@ def pack(thing: Any) -> Any:
     methods, reach, declared = _code_of(owner)
     if not methods:
         return thing
-    own, wanted = getattr(thing, "__dict__", {}), {*reach.names, *getattr(thing, "_fields", ())}
-    names = tuple(
-        name
-        for name in sorted({*own, *declared})
-        if name in wanted or _is_numeric(own.get(name, getattr(owner, name, None)))
-    )
-    values = [pack(getattr(thing, name)) for name in names]
-    inner: Any = tuple(type(value) for value in values if isinstance(value, Twin))
-    return _twin_class(owner, names, inner)(*values)
+    names = getattr(thing, "_fields", ())
+    if len(declared) > len(names) or not names:
+        own, wanted = getattr(thing, "__dict__", {}), {*reach.names, *names}
+        names = tuple(
+            name
+            for name in sorted({*own, *declared})
+            if name in wanted or _is_numeric(own.get(name, getattr(owner, name, None)))
+        )
+    values, inner = [getattr(thing, name) for name in names], list[Any]()
+    for place, value in enumerate(values):
+        if not isinstance(value, _AS_THEY_ARE):
+            values[place] = value = pack(value)
+        if isinstance(value, Twin):
+            inner.append(type(value))
+    return _twin_class(owner, names, tuple(inner))(*values)
 
 
 def _is_numeric(value: Any) -> bool:
@@ -87,7 +100,7 @@ def _code_of(owner: type) -> tuple[dict[str, FunctionType], Reach, set[str]]:
         for base in reversed(owner.__mro__)
         if base.__module__ not in ("builtins", "enum", "typing")
         for name, member in vars(base).items()
-        if not name.startswith("__") and name not in ("_asdict", "_make", "_replace")
+        if not name.startswith("__") and name not in _TUPLE_MEMBERS
     }
     methods = {name: member for name, member in members.items() if isinstance(member, FunctionType)}
     return methods, reach_of(methods.values()), members.keys() - methods.keys()

@@ -54,6 +54,11 @@ def key_of(value: Any, known: Any) -> int:
         return known.setdefault(repr(value), len(known))
 
 
+def scrambled(key: int) -> int:
+    """A quick hash of a key, whose low bits are well mixed. No step overflows 63 bits."""
+    return ((key ^ key >> 31) & 0x7FFFFFFF) * 0x9E3779B1 >> 23
+
+
 @intrinsic
 def _as_tuple(typing_context: Any, record: Any) -> Any:
     result = types.Tuple([record.typeof(name) for name in record.dtype.names])

@@ -54,7 +54,7 @@ def _play(
     log.states[0], log.observations[0] = state, observation
     belief.begin(observation)
     for number in range(len(log.steps)):
-        step, current = log.steps[number], belief.current()
+        step, current = log.steps[number], belief.current
         step["entropy"], step["support"] = belief.spread()
         for hidden in range(log.beliefs.shape[1]):
             log.beliefs[number, hidden] = current[hidden]
@@ -104,17 +104,19 @@ def play(
     setup: PlannerSetup, player: Any, streams: tuple[Stream, Stream], keep: bool
 ) -> PlayedEpisode:
     """Play one episode. The streams are the environment's and the belief's."""
-    world, max_steps = setup.world, setup.max_steps
+    world, max_steps, size = setup.world, setup.max_steps, setup.world.most_states
     environment, belief = world.environment, world.new_belief(streams[1])
     loop: Any = _play
     if isinstance(player, OwnPlayer):
         if world.compiles_loop and player.is_compiled:
-            player = TablePlayer(player.decider)
+            player = TablePlayer(player.decider, np.empty(size, np.int64), np.empty(size))
     elif not type(player).__module__.startswith("plansweep."):
         player = _Checked(player, setup)
     if world.compiles_loop and isinstance(player, tuple):
-        loop = compiled(_play, allocates=True)
-        environment, belief, player = pack(environment), pack(belief), pack(player)
+        loop = compiled(_play)
+        if "environment" not in world.kept:
+            world.kept["environment"] = pack(environment)
+        environment, belief, player = world.kept["environment"], pack(belief), pack(player)
     log = PlayedEpisode(
         np.empty(max_steps, _STEP),
         *np.empty((2, max_steps + 1), np.int64 if world.is_table else object),

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
 from plansweep.solvers.compiling import compiled, pack
@@ -19,7 +20,7 @@ class OwnPlayer:
     def __init__(self, world: Any, decider: Any, is_compiled: bool = True) -> None:
         self.world, self.is_compiled = world, is_compiled and world.is_compiled
         self.decider = pack(decider) if self.is_compiled else decider
-        self._decide = compiled(decide, allocates=True) if self.is_compiled else decide
+        self._decide = compiled(decide) if self.is_compiled else decide
         self._latest = np.zeros(1, world.observation_dtype)
 
     def act(self, belief: Any, observation: Any = None) -> int:
@@ -31,26 +32,23 @@ class OwnPlayer:
 
 
 class TablePlayer(NamedTuple):
-    """The same for a table's exact belief, inside the compiled episode loop."""
+    """The same for a table's exact belief, inside the compiled episode loop.
+
+    Attributes:
+        states, weights: Room for the states that the belief allows, and their chances.
+    """
 
     decider: Any
+    states: NDArray[np.int64]
+    weights: Floats
 
     def act(self, belief: Floats, observation: int) -> int:
-        states, weights = support_of(belief)
-        return self.decider.decide(states, weights, observation)
-
-
-def support_of(belief: Floats) -> tuple[Any, Floats]:
-    """The states that an exact belief allows, and their chances."""
-    count = 0
-    for chance in belief:
-        count += chance > 0
-    states, weights, place = np.empty(count, np.int64), np.empty(count), 0
-    for state in range(len(belief)):
-        if belief[state] > 0:
-            states[place], weights[place] = state, belief[state]
-            place += 1
-    return states, weights
+        count = 0
+        for state in range(len(belief)):
+            if belief[state]:
+                self.states[count], self.weights[count] = state, belief[state]
+                count += 1
+        return self.decider.decide(self.states[:count], self.weights[:count], observation)
 
 
 def legal_in_all(model: Any, states: Any, action: int) -> bool:

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
-from plansweep.problems.simulators.draws import Stream
+from plansweep.problems.simulators.draws import Stream, word
 from plansweep.solvers.compiling.values import read
 from plansweep.solvers.online.budget import Meter
 from plansweep.solvers.online.guides import completed, copy_into
 from plansweep.solvers.online.setup import PlannerSetup
 from plansweep.solvers.online.worlds.world import World
-from plansweep.solvers.pomdp.tables import fill_alias
+from plansweep.solvers.pomdp.tables import fill_alias, from_slots
 
 # A timed search stops early if its tree reaches this size.
 MOST_TREE_BYTES = 2**30
@@ -88,12 +88,23 @@ def new_searcher(
     return searcher, is_compiled, 0 if is_compiled else {}
 
 
-def alias_table(weights: Floats) -> NDArray[np.int32]:
-    """Slots from which `from_slots` draws an index by its weight."""
-    count = len(weights)
-    places, shares = np.empty(count, np.int32), np.empty(count)
-    for place in range(count):
-        places[place], shares[place] = place, weights[place]
-    slots = np.empty((count, 3), np.int32)
-    fill_alias(places, shares, np.empty(count, np.int64), slots)
-    return slots
+class Lottery(NamedTuple):
+    """An alias table, which draws an index by its weight in constant time."""
+
+    places: NDArray[np.int32]
+    shares: Floats
+    waiting: NDArray[np.int64]
+    slots: NDArray[np.int32]
+
+    def fill(self, weights: Floats) -> None:
+        count = len(weights)
+        copy_into(self.shares, weights)
+        fill_alias(self.places[:count], self.shares[:count], self.waiting, self.slots[:count])
+
+    def draw_below(self, count: int, stream: Stream) -> int:
+        return from_slots(self.slots, 0, count, word(stream))
+
+
+def new_lottery(most: int) -> Lottery:
+    work = np.empty(most), np.empty(most, np.int64)
+    return Lottery(np.arange(most, dtype=np.int32), *work, np.empty((most, 3), np.int32))

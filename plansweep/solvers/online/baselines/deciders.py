@@ -37,11 +37,15 @@ class RandomDecider(NamedTuple):
     stream: Stream
 
     def decide(self, states: Any, weights: Floats, observation: Any) -> int:
-        legal, count = np.zeros(self.model.n_actions, np.int64), 0
-        for action in range(len(legal)):
-            legal[count] = action
-            count += legal_in_all(self.model, states, action)
-        return legal[integer(self.stream, max(count, 1))]
+        first = integer(self.stream, self.model.n_actions)
+        if legal_in_all(self.model, states, first):
+            return first
+        chosen, count = first, 0
+        for action in range(self.model.n_actions):
+            if legal_in_all(self.model, states, action):
+                count += 1
+                chosen = action if integer(self.stream, count) == 0 else chosen
+        return chosen
 
 
 def qmdp_player(setup: PlannerSetup) -> OwnPlayer:

@@ -7,10 +7,8 @@ from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
 from plansweep.problems.simulators.draws import Stream
-from plansweep.solvers.compiling.values import key_of, read, write
+from plansweep.solvers.compiling.values import key_of, read, scrambled, write
 
-_SCRAMBLE = 0x9E3779B1
-_LOW_BITS = 2**31 - 1
 _GROUP = np.dtype([("key", "i8"), ("slot", "i8"), ("first", "i8"), ("size", "i8")])
 
 
@@ -67,7 +65,7 @@ class Batch(NamedTuple):
     def _group(self, key: int, new: int) -> int:
         """The number of this key's group, which is `new` if there was none."""
         mask = len(self.slots) - 1
-        slot = ((key ^ key >> 32) & _LOW_BITS) * _SCRAMBLE >> 10 & mask
+        slot = scrambled(key) & mask
         while self.slots[slot]:
             number = np.int64(self.slots[slot]) - 1
             if self.groups[np.uint64(number)]["key"] == key:

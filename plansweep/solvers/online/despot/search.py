@@ -14,7 +14,6 @@ from plansweep.errors import InputError
 from plansweep.problems.checks import Floats
 from plansweep.problems.simulators.draws import uniform, word
 from plansweep.solvers.compiling.values import read, write
-from plansweep.solvers.kernels import helper
 from plansweep.solvers.online.despot.batch import Batch, new_batch
 from plansweep.solvers.online.despot.tree import ABSENT, NODE_BYTES, ScenarioTree, new_tree
 from plansweep.solvers.online.guides import copy_into, offers, rollout
@@ -44,32 +43,27 @@ class DespotDecider(NamedTuple):
     most: float
 
     def decide(self, states: Any, weights: Floats, observation: Any) -> int:
-        self.searcher.begin(states, weights, observation)
-        return _search(self, states, weights)
-
-
-@helper
-def _search(decider: DespotDecider, states: Any, weights: Floats) -> int:
-    searcher, tree = decider.searcher, decider.tree
-    scenarios = len(decider.batch.owners)
-    _plant(tree, states, weights, scenarios, searcher.stream)
-    done, steps, root = 0, 0, tree.nodes[0]
-    target = searcher.target(done)
-    while done < target and tree.has_room_to_expand(scenarios):
-        steps += _explore(decider)
-        copy_into(searcher.guide.memory, searcher.root_memory)
-        done += 1
-        if not root["upper"] - root["lower"] > _CLOSED_GAP * abs(root["lower"]):
-            break
-        if done == target:
-            target = searcher.target(done)
-    chosen, best, best_upper = ABSENT, -np.inf, -np.inf
-    for action in range(tree.n_actions):
-        lower, upper = tree.branches[action]["lower"], tree.branches[action]["upper"]
-        better = chosen == ABSENT or lower > best or (lower == best and upper > best_upper)
-        if better and legal_in_all(searcher.model, states, action):
-            chosen, best, best_upper = action, lower, upper
-    return searcher.end(max(chosen, 0), done, steps)
+        searcher, tree = self.searcher, self.tree
+        searcher.begin(states, weights, observation)
+        scenarios = len(self.batch.owners)
+        _plant(tree, states, weights, scenarios, searcher.stream)
+        done, steps, root = 0, 0, tree.nodes[0]
+        target = searcher.target(done)
+        while done < target and tree.has_room_to_expand(scenarios):
+            steps += _explore(self)
+            copy_into(searcher.guide.memory, searcher.root_memory)
+            done += 1
+            if not root["upper"] - root["lower"] > _CLOSED_GAP * abs(root["lower"]):
+                break
+            if done == target:
+                target = searcher.target(done)
+        chosen, best, best_upper = ABSENT, -np.inf, -np.inf
+        for action in range(tree.n_actions):
+            lower, upper = tree.branches[action]["lower"], tree.branches[action]["upper"]
+            better = chosen == ABSENT or lower > best or (lower == best and upper > best_upper)
+            if better and legal_in_all(searcher.model, states, action):
+                chosen, best, best_upper = action, lower, upper
+        return searcher.end(max(chosen, 0), done, steps)
 
 
 def _plant(tree: ScenarioTree, states: Any, weights: Floats, scenarios: int, stream: Any) -> None:

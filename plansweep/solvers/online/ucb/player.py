@@ -6,7 +6,7 @@ import numpy as np
 
 from plansweep.solvers.online.guides import offers
 from plansweep.solvers.online.players import OwnPlayer
-from plansweep.solvers.online.searching import MOST_TREE_BYTES, new_searcher
+from plansweep.solvers.online.searching import MOST_TREE_BYTES, new_lottery, new_searcher
 from plansweep.solvers.online.setup import PlannerSetup
 from plansweep.solvers.online.ucb.branching import ByObservation, new_widening
 from plansweep.solvers.online.ucb.search import UcbDecider
@@ -45,6 +45,12 @@ def ucb_player(method: Any, setup: PlannerSetup) -> OwnPlayer:
         branching = new_widening(world, histories, known, method.widening, method.widening_power)
     rolls_out = not (relative or (valued and offers(guide, "heuristic")))
     decider = UcbDecider(
-        searcher, tree, branching, np.zeros(n_actions), rolls_out, method.choice == "visits"
+        searcher,
+        tree,
+        branching,
+        new_lottery(world.most_states),
+        np.zeros(n_actions),
+        rolls_out,
+        method.choice == "visits",
     )
     return OwnPlayer(world, decider, is_compiled)

@@ -7,17 +7,13 @@ steps the model, values the first history that is new, and backs that value up.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
-from plansweep.problems.simulators.draws import word
 from plansweep.solvers.compiling.values import read
-from plansweep.solvers.kernels import helper
 from plansweep.solvers.online.guides import copy_into, rollout
 from plansweep.solvers.online.players import legal_in_all
-from plansweep.solvers.online.searching import Searcher, alias_table
+from plansweep.solvers.online.searching import Lottery, Searcher
 from plansweep.solvers.online.ucb.tree import CLOSED, DEAD_END, Tree
-from plansweep.solvers.pomdp.tables import from_slots
 
 
 class UcbDecider(NamedTuple):
@@ -30,30 +26,28 @@ class UcbDecider(NamedTuple):
     searcher: Searcher
     tree: Tree
     branching: Any
+    lottery: Lottery
     gains: Floats
     rolls_out: bool
     by_visits: bool
 
     def decide(self, states: Any, weights: Floats, observation: Any) -> int:
-        self.searcher.begin(states, weights, observation)
-        return _search(self, states, alias_table(weights))
-
-
-@helper
-def _search(decider: UcbDecider, states: Any, slots: NDArray[np.int32]) -> int:
-    searcher, tree = decider.searcher, decider.tree
-    tree.add(0, 0)
-    decider.branching.clear()
-    size, done, steps = 1, 0, 0
-    target = searcher.target(done)
-    while done < target and size < len(tree.histories):
-        state = read(states, from_slots(slots, 0, len(slots), word(searcher.stream)))
-        size, taken = _simulate(decider, state, size)
-        copy_into(searcher.guide.memory, searcher.root_memory)
-        done, steps = done + 1, steps + taken
-        if done == target:
-            target = searcher.target(done)
-    return searcher.end(_choose(tree, searcher.model, states, decider.by_visits), done, steps)
+        searcher, tree = self.searcher, self.tree
+        searcher.begin(states, weights, observation)
+        self.lottery.fill(weights)
+        tree.clear()
+        self.branching.clear()
+        size, done, steps = 1, 0, 0
+        target = searcher.target(done)
+        while done < target and size < len(tree.histories):
+            state = read(states, self.lottery.draw_below(len(states), searcher.stream))
+            size, taken = _simulate(self, state, size)
+            copy_into(searcher.guide.memory, searcher.root_memory)
+            tree.make_room(size)
+            done, steps = done + 1, steps + taken
+            if done == target:
+                target = searcher.target(done)
+        return searcher.end(_choose(tree, searcher.model, states, self.by_visits), done, steps)
 
 
 def _simulate(decider: UcbDecider, state: Any, size: int) -> tuple[int, int]:

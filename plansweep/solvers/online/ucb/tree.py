@@ -17,23 +17,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
+from plansweep.solvers.compiling.values import scrambled
 
 # In place of the action that the next simulation will take at a history.
 CLOSED, DEAD_END = -1, -2
-UNTRIED = 1e30
+# An untried action has a hopeless mean, and a doubt that more than makes up for it.
+_UNTRIED_MEAN, _UNTRIED_DOUBT, _LEAST_BONUS = -1e150, 1e250, 1e-90
+_STRIDE = 0x9E37
 _TABULATED_COUNTS = 8192
 _INVERSE, _INVERSE_ROOT, _ROOT_LOG = range(3)
 
-# The histories after one action form a binary tree, in which a key's bits give the way, lowest
-# first. So memory does not grow with the number of observations, and nothing needs clearing.
+# A history's `origin` numbers the edge that leads to it, and its `key` is its observation's.
 _HISTORY = np.dtype(
-    [("visits", "u4"), ("next", "i4"), ("total", "f8"), ("key", "i8"), ("links", "u4", 2)]
+    [("visits", "u4"), ("next", "i4"), ("total", "f8"), ("origin", "i8"), ("key", "i8")]
 )
-_EDGE = np.dtype(
-    [("prior", "f8"), ("mean", "f8"), ("doubt", "f4"), ("visits", "u4"), ("links", "u4", 2)]
-)
+_EDGE = np.dtype([("prior", "f8"), ("mean", "f8"), ("doubt", "f8"), ("visits", "i8")])
 _STEP = np.dtype([("history", "u8"), ("action", "u8"), ("reward", "f8")])
-NODE_BYTES = EDGE_BYTES = 32
+_FIRST_LINKS, _LINKS_PER_HISTORY = 4096, 4
+NODE_BYTES, EDGE_BYTES = _HISTORY.itemsize + 8 * _LINKS_PER_HISTORY, _EDGE.itemsize
 
 
 class Tree(NamedTuple):
@@ -41,6 +42,8 @@ class Tree(NamedTuple):
 
     Attributes:
         edges: (histories, A).
+        links: A hash table of the histories by origin and key, so that memory does not grow with
+            the number of observations. 0 marks a free slot. The last entry is the slots in use.
         path: The current simulation's steps in the tree.
         factors: 1 / n, 1 / √n and √(ln(n + 1)) for small n.
         relative: Whether values are relative to a guide's.
@@ -49,6 +52,7 @@ class Tree(NamedTuple):
 
     histories: NDArray[Any]
     edges: NDArray[Any]
+    links: NDArray[np.uint32]
     path: NDArray[Any]
     factors: Floats
     cucb: float
@@ -63,34 +67,60 @@ class Tree(NamedTuple):
             return math.sqrt(math.log(count + 1.0))
         return 1 / float(count) if which == _INVERSE else 1 / math.sqrt(count)
 
-    def add(self, history: int, key: int) -> None:
-        node = self.histories[np.uint64(history)]
-        node["visits"], node["next"], node["total"], node["key"] = 0, CLOSED, 0.0, key
-        node["links"][0] = node["links"][1] = 0
+    def clear(self) -> None:
+        self._add(0, -1, 0)
+        self._relink(min(len(self.links) - 1, _FIRST_LINKS), 1)
 
-    def child(self, history: int, action: int, key: int, new: int) -> int:
+    def make_room(self, size: int) -> None:
+        """Keep the hash table under a quarter full, and small enough to stay in a cache."""
+        if _LINKS_PER_HISTORY * size > self.links[-1] and self.links[-1] < len(self.links) - 1:
+            self._relink(min(len(self.links) - 1, 4 * np.int64(self.links[-1])), size)
+
+    def _relink(self, slots: int, size: int) -> None:
+        self.links[-1] = slots
+        for slot in range(slots):
+            self.links[slot] = 0
+        for history in range(1, size):
+            node = self.histories[history]
+            self.links[self._slot(node["origin"], node["key"])] = history
+
+    def _slot(self, origin: int, key: int) -> Any:
+        """The slot that holds this history, or the free one where it belongs."""
+        mask = np.int64(self.links[-1]) - 1
+        slot = np.uint64(scrambled(key) + origin * _STRIDE & mask)
+        while self.links[slot]:
+            node = self.histories[self.links[slot]]
+            if node["origin"] == origin and node["key"] == key:
+                break
+            slot = np.uint64(np.int64(slot) + 1 & mask)
+        return slot
+
+    def _add(self, history: int, origin: int, key: int) -> None:
+        node = self.histories[np.uint64(history)]
+        node["visits"], node["next"], node["total"] = 0, CLOSED, 0.0
+        node["origin"], node["key"] = origin, key
+
+    def child(self, history: int, action: int, key: int, new: int) -> Any:
         """The history that follows an action and the observation with this key.
 
         If there is none yet, it is added as number `new`.
         """
-        links = self.edges[np.uint64(history), np.uint64(action)]["links"]
-        bits = key
-        while links[bits & 1]:
-            found = links[bits & 1]
-            if self.histories[found]["key"] == key:
-                return np.int64(found)  # type: ignore[return-value]
-            links, bits = self.histories[found]["links"], bits >> 1
-        links[bits & 1] = new
-        self.add(new, key)
-        return new
+        origin = history * self.edges.shape[1] + action
+        slot = self._slot(origin, key)
+        if not self.links[slot]:
+            self.links[slot] = new
+            self._add(new, origin, key)
+        return np.int64(self.links[slot])
 
     def open(self, history: int, action: int, legal: bool, estimate: float) -> None:
         """Start an action's statistics. An `estimate` that is not NaN counts as a visit."""
         edge = self.edges[np.uint64(history), np.uint64(action)]
         known = not math.isnan(estimate)
-        edge["prior"], edge["mean"] = 0.0 if legal else -np.inf, estimate if known else 0.0
-        edge["doubt"], edge["visits"] = 1.0 if known or self.relative else UNTRIED, known
-        edge["links"][0] = edge["links"][1] = 0
+        edge["prior"], edge["visits"] = 0.0 if legal else -np.inf, known
+        if known or self.relative:
+            edge["mean"], edge["doubt"] = estimate if known else 0.0, 1.0
+        else:
+            edge["mean"], edge["doubt"] = _UNTRIED_MEAN, _UNTRIED_DOUBT
 
     def prior_weight(self, history: Any) -> float:
         return self.factor(self.histories[history]["visits"], _INVERSE) if self.averaged else 1.0
@@ -102,18 +132,17 @@ class Tree(NamedTuple):
         """
         node, weight = self.histories[history], self.prior_weight(history)
         # Above 0 even with no exploration, so that untried actions still win.
-        bonus = max(self.cucb * self.factor(node["visits"], _ROOT_LOG), 1e-12)
+        bonus = max(self.cucb * self.factor(node["visits"], _ROOT_LOG), _LEAST_BONUS)
         chosen, best_score, best_value = DEAD_END, -np.inf, -np.inf
         for action in range(self.edges.shape[1]):
             edge = self.edges[history, action]
-            value, doubt = edge["prior"] * weight + edge["mean"], float(edge["doubt"])
-            score = value + bonus * doubt
+            value = edge["prior"] * weight + edge["mean"]
+            score = value + bonus * edge["doubt"]
             chosen = branchless_select(score > best_score, action, chosen)
             best_score = score if score > best_score else best_score
-            value = value if doubt <= 1 else -np.inf
             best_value = value if value > best_value else best_value
         node["next"] = chosen
-        return best_value if best_value > -np.inf else 0.0
+        return best_value if best_value > _UNTRIED_MEAN / 2 else 0.0
 
     def back_up(self, length: int, gain: float, gamma: float) -> None:
         """`gain` is the growth of a history's visits × value, which its parent's edge averages."""
@@ -124,9 +153,9 @@ class Tree(NamedTuple):
                 self.edges[step["history"], step["action"]],
             )
             gain = step["reward"] + gamma * gain
-            visits = np.int64(edge["visits"]) + 1
-            edge["visits"] = visits
-            edge["mean"] += (gain - edge["mean"]) * self.factor(visits, _INVERSE)
+            edge["visits"] = visits = edge["visits"] + 1
+            share = self.factor(visits, _INVERSE)
+            edge["mean"] = (1 - share) * edge["mean"] + share * gain
             # An advantage counts as one visit.
             edge["doubt"] = self.factor(visits + self.relative, _INVERSE_ROOT)
             total = self.select(step["history"]) * node["visits"]
@@ -142,7 +171,8 @@ def branchless_select(condition: bool, if_true: int, if_false: int) -> int:
 
 def new_tree(histories: int, n_actions: int, depth: int, **rules: Any) -> Tree:
     arrays = np.empty(histories, _HISTORY), np.empty((histories, n_actions), _EDGE)
-    return Tree(*arrays, np.empty(depth, _STEP), _factors(), **rules)
+    links = np.empty(2 ** (_LINKS_PER_HISTORY * histories - 1).bit_length() + 1, np.uint32)
+    return Tree(*arrays, links, np.empty(depth, _STEP), _factors(), **rules)
 
 
 @cache

@@ -109,7 +109,7 @@ class ParticleBelief:
 
     def _recovered(self) -> Particles:
         self.recoveries += 1
-        before, last, length = self._particles, self._history[-1], len(self._history)
+        before, last, length = self.current, self._history[-1], len(self._history)
         more = _resampled(before, _MORE**2 * self._count, self._stream)
         found = self._advanced(more, *last, True)
         for ignored in sorted({0, length // 2, length - 1}):
@@ -118,23 +118,20 @@ class ParticleBelief:
         return _resampled(found, self._count, self._stream)
 
     def begin(self, observation: Any) -> None:
-        self._particles = self._drawn(_draw_starts, self._model, self._count)
+        self.current = self._drawn(_draw_starts, self._model, self._count)
 
     def update(self, action: int, observation: Any) -> None:
         self._history.append((action, observation))
-        after = self._advanced(self._particles, action, observation, True)
-        self._particles = after or self._recovered()
-
-    def current(self) -> Particles:
-        return self._particles
+        after = self._advanced(self.current, action, observation, True)
+        self.current = after or self._recovered()
 
     def allows(self, action: int) -> bool:
         masked = self._model.masked
-        return not masked or self._run(legal_in_all, self._model, self._particles.states, action)
+        return not masked or self._run(legal_in_all, self._model, self.current.states, action)
 
     def spread(self) -> tuple[float, int]:
         """No entropy, and the effective number of particles."""
-        weights = self._particles.weights
+        weights = self.current.weights
         return np.nan, round(1 / (weights @ weights))
 
 
@@ -151,4 +148,4 @@ class FilteredBelief(ParticleBelief):
 
     def _draw(self) -> None:
         source = pack(self._filter) if self._world.is_compiled else self._filter
-        self._particles = self._drawn(_draw_from, source, self._count)
+        self.current = self._drawn(_draw_from, source, self._count)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plansweep.errors import ImpossibleObservationError
-from plansweep.problems.checks import Floats
 from plansweep.problems.pomdp import AlphaVectors
+from plansweep.problems.checks import Floats, floats
 from plansweep.problems.pomdp.model import NO_OBSERVATION
 from plansweep.solvers.kernels import frozen
 from plansweep.solvers.online.guides import copy_into
@@ -43,30 +43,27 @@ class ExactBelief(NamedTuple):
     """Each state's chance, by Bayes's rule."""
 
     tables: Tables
-    chances: Floats
+    current: Floats
     spare: Floats
 
     def begin(self, observation: int) -> None:
         if observation != NO_OBSERVATION:
-            condition(self.chances, self.tables.first_reading, 1, 0, observation)
+            condition(self.current, self.tables.first_reading, 1, 0, observation)
 
     def update(self, action: int, observation: int) -> None:
-        if not update(self.tables, self.chances, action, observation, self.spare):
+        if not update(self.tables, self.current, action, observation, self.spare):
             raise ImpossibleObservationError("The belief in the true state has underflowed to 0.")
-        copy_into(self.chances, self.spare)
-
-    def current(self) -> Floats:
-        return self.chances
+        copy_into(self.current, self.spare)
 
     def allows(self, action: int) -> bool:
         tables = self.tables
-        for state in range(len(self.chances) if tables.masked else 0):
-            if self.chances[state] and not tables.available[state * tables.n_actions + action]:
+        for state in range(len(self.current) if tables.masked else 0):
+            if self.current[state] and not tables.available[state * tables.n_actions + action]:
                 return False
         return True
 
     def spread(self) -> tuple[float, int]:
-        return spread(self.chances)
+        return spread(self.current)
 
 
 class PomdpWorld(World):
@@ -85,6 +82,7 @@ class PomdpWorld(World):
             tables.available,
             tables.rewards[:0],
         )
+        self.most_states = tables.n_states
         starts = Alias.of(tables.true_start), Alias.of(tables.first_reading)
         self.environment = _Environment(tables.n_actions, self.model, *starts)
 
@@ -101,7 +99,7 @@ class PomdpWorld(World):
         return ExactBelief(tables, tables.prior.copy(), np.empty(tables.n_states))
 
     def weighted_states(self, belief: Floats) -> tuple[Any, Floats]:
-        states = np.flatnonzero(belief)
+        states = np.flatnonzero(floats("belief", belief, self.most_states))
         return states, np.asarray(belief, np.float64)[states]
 
     def protected(self, belief: Floats) -> Floats:

@@ -8,8 +8,9 @@ import numpy as np
 from plansweep.errors import InputError, NoTableError
 from plansweep.problems.checks import Floats
 from plansweep.problems.simulators import Simulator
-from plansweep.problems.simulators.draws import Stream
-from plansweep.solvers.compiling.values import dtype_of
+from plansweep.problems.simulators.draws import Stream, new_stream
+from plansweep.solvers.compiling import compiled, pack
+from plansweep.solvers.compiling.values import dtype_of, read, write
 from plansweep.solvers.online.guides import completed, is_guide
 from plansweep.solvers.online.lengths import checked_particles
 from plansweep.solvers.online.worlds.mdp_table import MdpWorld
@@ -67,6 +68,19 @@ class SeenModel(HiddenModel):
         return reached, reward, ended, reached
 
 
+def _try_out(model: Any, states: Any, observations: Any, stream: Stream) -> None:
+    """Numba takes long to report a fault from deep in a search, so this shows it one first."""
+    write(states, 0, model.dynamics.start(stream))
+    for action in range(model.n_actions):
+        if model.legal(read(states, 0), action):
+            state, _, ended, observation = model.step(read(states, 0), action, stream)
+            write(states, 0, state)
+            write(observations, 0, observation)
+            if not ended:
+                model.likelihood(state, action, observation)
+            break
+
+
 class _Tabled(MdpWorld):
     """A simulator's table, which takes the simulator's own states."""
 
@@ -93,7 +107,7 @@ class SimulatedWorld(World):
     def __init__(self, simulator: Simulator, particles: int | None = None) -> None:
         self.problem, self.environment, self.n_actions = simulator, self, simulator.n_actions
         self.hidden, self.is_compiled = simulator.hidden, simulator.compiled
-        self.particles = checked_particles(particles)
+        self.most_states = checked_particles(particles) if self.hidden else 1
         self.model = (HiddenModel if self.hidden else SeenModel)(
             completed(simulator.dynamics, _Optional),
             simulator.gamma,
@@ -107,6 +121,8 @@ class SimulatedWorld(World):
             states, observations = simulator.samples
             self.state_dtype = dtype_of("states", *states)
             self.observation_dtype = dtype_of("observations", *observations)
+            kept = np.empty(1, self.state_dtype), np.empty(1, self.observation_dtype)
+            compiled(_try_out)(pack(self.model), *kept, new_stream(0))
 
     def begin(self, stream: Stream) -> tuple[Any, Any]:
         state = self.problem.dynamics.start(stream)
@@ -119,11 +135,13 @@ class SimulatedWorld(World):
         if not self.hidden:
             return super().new_belief(stream)
         kind = ParticleBelief if self.problem.exact_filter is None else FilteredBelief
-        return kind(self, self.particles, stream)
+        return kind(self, self.most_states, stream)
 
     def weighted_states(self, belief: Any) -> tuple[Any, Floats]:
         if not self.hidden:
             return super().weighted_states(belief)
+        if not 0 < len(belief.states) == len(belief.weights) <= self.most_states:
+            raise InputError(f"A belief must have 1 to {self.most_states:,} states and weights.")
         return np.array(belief.states, self.state_dtype), np.array(belief.weights, np.float64)
 
     def protected(self, belief: Any) -> Any:

@@ -28,6 +28,7 @@ class World(ABC):
             gives a first state and what is seen of it.
         is_continuous: Whether what the agent sees has fractions, and so may never repeat.
         no_guide: An empty guide of the usual type, so that a search compiles once for both.
+        most_states: The most that a belief can hold.
         counts_regret: Whether episodes are scored against the exact optimum, where there is one.
         compiles_loop: Whether the environment and the belief can be compiled.
     """
@@ -42,6 +43,7 @@ class World(ABC):
     is_continuous = False
     compiles_loop = False
     counts_regret = True
+    most_states = 1
     state_dtype: np.dtype[Any] = np.dtype(np.int64)
     observation_dtype: np.dtype[Any] = np.dtype(np.int64)
 
@@ -54,7 +56,7 @@ class World(ABC):
         return KnownState(self.model)
 
     def weighted_states(self, belief: Any) -> tuple[Any, Floats]:
-        """What a belief's `current()` gave, as an array of states and their chances."""
+        """What a belief's `current` holds, as an array of states and their chances."""
         states = np.empty(1, self.state_dtype)
         states[0] = belief
         return states, np.ones(1)
@@ -149,24 +151,24 @@ class World(ABC):
 
 
 class KnownState:
-    """The belief of an agent that sees its state."""
+    """The belief of an agent that sees its state.
+
+    Attributes:
+        current: What a player is given.
+    """
 
     def __init__(self, model: Any) -> None:
         self._model = model
 
     def begin(self, observation: Any) -> None:
-        self._state = observation
+        self.current = observation
 
     def update(self, action: int, observation: Any) -> None:
-        self._state = observation
-
-    def current(self) -> Any:
-        """What a player is given."""
-        return self._state
+        self.current = observation
 
     def allows(self, action: int) -> bool:
         """Whether an action is legal in every state that may be the true one."""
-        return self._model.legal(self._state, action)
+        return self._model.legal(self.current, action)
 
     def spread(self) -> tuple[float, int]:
         """The entropy in nats, and how many states are possible."""
