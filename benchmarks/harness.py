@@ -75,10 +75,10 @@ def whole_command(*overrides: str) -> Usage:
         driver = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while True:
             try:
-                driver_bytes = max(driver_bytes, _peak_bytes(driver))
+                driver_bytes = max(driver_bytes, peak_bytes(driver))
                 for child in driver.children(recursive=True):
                     if "Plansweep" in " ".join(child.cmdline()):
-                        worker_bytes = max(worker_bytes, _peak_bytes(child))
+                        worker_bytes = max(worker_bytes, peak_bytes(child))
             except (psutil.Error, OSError):
                 pass  # A process ended while it was being looked at.
             try:
@@ -91,7 +91,7 @@ def whole_command(*overrides: str) -> Usage:
         return Usage(time.perf_counter() - began, driver_bytes / 2**20, worker_bytes / 2**20)
 
 
-def _peak_bytes(process: psutil.Process) -> int:
+def peak_bytes(process: psutil.Process) -> int:
     with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
         return sum(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
 

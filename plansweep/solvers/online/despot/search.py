@@ -23,7 +23,8 @@ from plansweep.solvers.online.searching import MOST_TREE_BYTES, Searcher, new_se
 from plansweep.solvers.online.setup import PlannerSetup
 
 _CLOSED_GAP = 1e-9
-_MOST_PYTHON_NODES = 500_000
+_MOST_PYTHON_NODES = 200_000
+_KEPT_SCENARIOS, _DEEPEST_KEPT = 2**20, 200
 
 
 class DespotDecider(NamedTuple):
@@ -52,6 +53,7 @@ class DespotDecider(NamedTuple):
         while done < target and tree.has_room_to_expand(scenarios):
             steps += _explore(self)
             copy_into(searcher.guide.memory, searcher.root_memory)
+            tree.make_room_to_explore()
             done += 1
             if not root["upper"] - root["lower"] > _CLOSED_GAP * abs(root["lower"]):
                 break
@@ -194,15 +196,17 @@ def despot_player(method: Any, setup: PlannerSetup) -> OwnPlayer:
     most = np.inf if offers(guide, "upper_bound") else world.most_return(searcher.depth)
     if most is None:
         raise InputError(NEEDS_UPPER_BOUND)
-    value_bytes = world.state_dtype.itemsize + world.observation_dtype.itemsize + 8
-    room = MOST_TREE_BYTES // (NODE_BYTES + 4 * value_bytes) if is_compiled else _MOST_PYTHON_NODES
+    value_bytes = world.observation_dtype.itemsize
+    room = MOST_TREE_BYTES // (NODE_BYTES + value_bytes) if is_compiled else _MOST_PYTHON_NODES
     least = method.scenarios * setup.n_actions + 1
     if method.seconds is None:
         room = min(room, method.sims * searcher.depth * least + least)
     room = max(room, least)
+    # So that half of it has room for an exploration.
+    kept = max(_KEPT_SCENARIOS, 2 * method.scenarios * min(searcher.depth + 2, _DEEPEST_KEPT))
     decider = DespotDecider(
         searcher,
-        new_tree(world, room, 4 * room, method.regularisation),
+        new_tree(world, room, kept, method.regularisation),
         new_batch(world, method.scenarios, known),
         np.empty((2, len(searcher.root_memory)), searcher.root_memory.dtype),
         method.xi,

@@ -33,7 +33,7 @@ class ScenarioTree(NamedTuple):
 
     Attributes:
         observations: What led to each node.
-        states, streams: The scenarios of the nodes that explorations have entered. Those of other
+        states, streams: The scenarios of the nodes that explorations entered lately. Those of other
             nodes are not kept, as their parent's give them again.
         used: How many nodes, branches and scenarios there are.
     """
@@ -53,6 +53,13 @@ class ScenarioTree(NamedTuple):
             and self.used[1] + self.n_actions <= len(self.branches)
             and self.used[2] + scenarios <= len(self.states)
         )
+
+    def make_room_to_explore(self) -> None:
+        """Once half of their room is taken, forget all scenarios but the root's."""
+        if 2 * self.used[2] > len(self.states):
+            self.used[2] = self.nodes[0]["scenarios"]
+            for number in range(1, self.used[0]):
+                self.nodes[number]["first_scenario"] = ABSENT
 
     def add(self, parent: int, scenarios: int, default: float, ceiling: float) -> int:
         number = self.used[0]

@@ -70,7 +70,10 @@ class MdpWorld(World):
         if not bounds:
             return self.heuristic
         if (key := ("bounds", max_steps)) not in self.kept:
-            self.kept[key] = table_bounds(self.mdp, last_values(self.mdp), max_steps)
+            mdp, greedy = self.mdp, None
+            if self.heuristic is not None:
+                greedy = self.heuristic.gains.reshape(mdp.rewards.shape).argmax(axis=1)
+            self.kept[key] = table_bounds(mdp, last_values(mdp), max_steps, greedy)
         return self.kept[key]
 
     def _optimum(self, max_steps: int) -> tuple[Floats, bool]:

@@ -40,11 +40,11 @@ NO_VALUES = TableValues(frozen([[]], np.float64), frozen([], np.float64), 0.0)
 
 
 class TableBounds(NamedTuple):
-    """The fully observed value above, and the best action to repeat below.
+    """The fully observed value above, and the best of some fixed policies below.
 
     Attributes:
         upper: By steps left, from 0, and by state. The last layer serves for any more.
-        blind: The same by state and action.
+        blind: The same by state and policy.
     """
 
     upper: Floats
@@ -97,8 +97,12 @@ def optimal_layers(mdp: FiniteMdp, last: Floats, max_steps: int) -> tuple[Floats
     return layers_of(lambda values: backup(mdp, values).max(axis=1), last, max_steps)
 
 
-def table_bounds(mdp: FiniteMdp, last: Floats, max_steps: int) -> TableBounds:
-    moves = [mdp.transitions[action :: mdp.n_actions] for action in range(mdp.n_actions)]
+def table_bounds(mdp: FiniteMdp, last: Floats, max_steps: int, policy: Any = None) -> TableBounds:
+    """Below is the best action to repeat, or else `policy`, which takes the states to be seen."""
+    actions = np.arange(mdp.n_actions)[None] if policy is None else policy[:, None]
+    pairs = np.arange(mdp.n_states)[:, None] * mdp.n_actions + actions
+    moves = [mdp.transitions[column] for column in pairs.T]
+    available, rewards = mdp.available.ravel()[pairs], mdp.rewards.ravel()[pairs]
     worst = min(mdp.rewards[mdp.available].min(), 0.0)
     worst = worst * (min(max_steps, 1 / (1 - mdp.gamma)) if mdp.gamma < 1 else max_steps)
 
@@ -107,9 +111,9 @@ def table_bounds(mdp: FiniteMdp, last: Floats, max_steps: int) -> TableBounds:
             [move @ column for move, column in zip(moves, values.T, strict=True)]
         )
         # Where the action is unavailable some other is taken, which earns at least the worst.
-        return np.where(mdp.available, mdp.rewards + mdp.gamma * after, worst + min(last.min(), 0))
+        return np.where(available, rewards + mdp.gamma * after, worst + min(last.min(), 0))
 
-    blind = layers_of(repeat, last[:, None].repeat(mdp.n_actions, axis=1), max_steps)[0]
+    blind = layers_of(repeat, last[:, None].repeat(len(moves), axis=1), max_steps)[0]
     return TableBounds(optimal_layers(mdp, last, max_steps)[0], blind)
 
 
