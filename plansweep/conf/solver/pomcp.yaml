@@ -6,7 +6,7 @@ depth: null
 guide: null
 cucb: null
 leaf: auto
-backup: best
+backup: auto
 choice: visits
 widening: 4.0
 widening_power: 0.1

@@ -77,7 +77,7 @@ class Simulator:
     table: Callable[[], Any] | None = None
     table_pairs: int | None = None
     layout: Layout | None = None
-    landmarks: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    landmarks: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if isinstance(self.dynamics, type):

@@ -5,6 +5,7 @@ from types import FunctionType
 from typing import Any
 
 from numba import types
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import lower_builtin, overload
 
@@ -18,8 +19,15 @@ def allow_function(function: FunctionType, counts_references: bool) -> None:
 
     Where a function is allowed both ways, Numba tries them in that order until one compiles.
     """
+
+    def implementation(*args: Any, **kwargs: Any) -> FunctionType:
+        if counts_references:
+            # Numba would remember what failed without counting, and not try it again.
+            vars(cpu_target.typing_context.callstack).get("_fail_cache", {}).clear()
+        return function
+
     options = _INLINED | {"_nrt": True} if counts_references else _INLINED
-    overload(function, strict=False, jit_options=options)(lambda *args, **kwargs: function)
+    overload(function, strict=False, jit_options=options)(implementation)
 
 
 @cache

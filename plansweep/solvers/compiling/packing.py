@@ -10,6 +10,7 @@ from collections import namedtuple
 from collections.abc import Callable
 from functools import cache
 from operator import itemgetter
+from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -20,11 +21,11 @@ import plansweep.solvers.stream  # noqa: F401  (It tells Numba how to draw a ran
 from plansweep.digest import digest
 from plansweep.errors import InputError
 from plansweep.solvers.compiling.calls import allow_function, allow_method
-from plansweep.solvers.compiling.reach import Reach, reach_of
+from plansweep.solvers.compiling.reach import Reach, is_of_a_library, reach_of
 from plansweep.solvers.kernels import kernel
 
 # Searches count no references, which would cost more than a step. These methods of a simulator or
-# a guide, or of a player, return no array, so one that allocates is compiled again with counting.
+# a guide return no array, so one that allocates is compiled again with counting.
 _MAY_COUNT_REFERENCES = frozenset(
     [
         "start",
@@ -39,13 +40,12 @@ _MAY_COUNT_REFERENCES = frozenset(
         "lower_bound",
         "prepare",
         "draw",
-        "decide",
-        "act",
         "remember",
     ]
 )
 
 
+_SIGNS_OF_NOT_COUNTING = "Only accept returning of array", "NRT required"
 _TUPLE_MEMBERS = ("_asdict", "_field_defaults", "_fields", "_make", "_replace")
 
 
@@ -77,7 +77,8 @@ def pack(thing: Any) -> Any:
         names = tuple(
             name
             for name in sorted({*own, *declared})
-            if name in wanted or _is_numeric(own.get(name, getattr(owner, name, None)))
+            if _is_numeric(own.get(name, getattr(owner, name, None)))
+            or (name in wanted and _can_be_packed(getattr(thing, name)))
         )
     values, inner = [getattr(thing, name) for name in names], list[Any]()
     for place, value in enumerate(values):
@@ -85,11 +86,24 @@ def pack(thing: Any) -> Any:
             values[place] = value = pack(value)
         if isinstance(value, Twin):
             inner.append(type(value))
+    if not names:
+        # Numba takes a method of an empty tuple for a plain function.
+        names, values = ("_padding",), [0]
     return _twin_class(owner, names, tuple(inner))(*values)
 
 
 def _is_numeric(value: Any) -> bool:
     return isinstance(value, (int, float, np.ndarray)) and np.asarray(value).dtype.kind in "biuf"
+
+
+def _can_be_packed(value: Any) -> bool:
+    """What cannot is left out, as it may serve only methods that stay in Python."""
+    if isinstance(value, list):
+        try:
+            return _is_numeric(np.array(value))
+        except ValueError:
+            return False
+    return isinstance(value, (tuple, *_AS_THEY_ARE)) or not is_of_a_library(type(value))
 
 
 @cache
@@ -153,6 +167,11 @@ def _explained(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def compile_or_explain(signature: Any) -> Any:
         try:
             return compile_(signature)
+        except NotImplementedError as error:
+            raise InputError(
+                f"Numba cannot compile this: {error}. A compiled method may not assign to self, "
+                "though it may write into self's arrays."
+            ) from error
         except NumbaError as error:
             text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
             raise InputError(
@@ -164,8 +183,16 @@ def _explained(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def _innermost(report: str) -> str:
-    place = re.search(r'File "([^"<]+)", line (\d+)', report)
-    before = report[: place.start()] if place else report
-    lines = re.split(r"Failed in nopython mode pipeline.*\n", before)[-1].split("\n")
-    reason = " ".join(" ".join(lines).split()).split(" There are ")[0].split(" During: ")[0][:300]
-    return f"{place[1]}, line {place[2]}: {reason}." if place else f"{reason}."
+    """The first fault that lies outside Numba itself, and does not come of not counting."""
+    start = 0
+    for place in re.finditer(r'File "([^"<]+)", line (\d+):', report):
+        before, start = report[start : place.start()], place.end()
+        reason = " ".join(re.split(r"Failed in nopython mode pipeline.*\n", before)[-1].split())
+        is_numbas = "numba" in Path(place[1]).parts
+        if is_numbas or not reason or any(sign in before for sign in _SIGNS_OF_NOT_COUNTING):
+            continue
+        reason = re.split(r" There are | During: | found for signature", reason)[0][:300]
+        if reason.startswith("Unknown attribute"):
+            reason = f"{reason.partition(' of type')[0]}, or one that is no number, array or tuple"
+        return f"{Path(place[1]).name}, line {place[2]}: {reason}."
+    return " ".join(report.split())[:300]

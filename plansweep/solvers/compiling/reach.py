@@ -11,7 +11,7 @@ import numpy as np
 
 from plansweep.digest import digest
 
-_LIBRARIES = {"numba", "numpy", "scipy", *sys.stdlib_module_names}
+_LIBRARIES = {"jax", "numba", "numpy", "pandas", "scipy", *sys.stdlib_module_names}
 
 
 @dataclass
@@ -27,6 +27,10 @@ class Reach:
     names: set[str] = field(default_factory=set)
     calls_foreign_kernels: bool = False
     digest: str = ""
+
+
+def is_of_a_library(function_or_class: Any) -> bool:
+    return (function_or_class.__module__ or "").partition(".")[0] in _LIBRARIES
 
 
 def reach_of(starts: Iterable[FunctionType]) -> Reach:
@@ -46,13 +50,13 @@ def reach_of(starts: Iterable[FunctionType]) -> Reach:
         function = getattr(value, "py_func", value)
         if not isinstance(function, FunctionType):
             return _constant(value)
-        if (function.__module__ or "").partition(".")[0] in _LIBRARIES:
+        if is_of_a_library(function):
             return f"{function.__module__}.{function.__qualname__}"
         if id(function) in seen:
             return seen[id(function)]
         seen[id(function)] = len(seen)
         if function is value:
-            found.functions.append(function)
+            found.functions += [] if hasattr(function, "has_own_overload") else [function]
         elif not function.__module__.startswith("plansweep."):
             found.calls_foreign_kernels = True
         mentioned, scope = _names(function.__code__), function.__globals__

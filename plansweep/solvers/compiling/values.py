@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core.errors import TypingError
 from numba.extending import intrinsic, overload
 
 from plansweep.errors import InputError
@@ -54,6 +53,10 @@ def key_of(value: Any, known: Any) -> int:
         return known.setdefault(repr(value), len(known))
 
 
+for _function in read, write, key_of:
+    vars(_function)["has_own_overload"] = True
+
+
 def scrambled(key: int) -> int:
     """A quick hash of a key, whose low bits are well mixed. No step overflows 63 bits."""
     return ((key ^ key >> 31) & 0x7FFFFFFF) * 0x9E3779B1 >> 23
@@ -88,13 +91,20 @@ def _compiled_read(array, index):  # type: ignore[no-untyped-def]
     return lambda array, index: array[np.uint64(index)]
 
 
+def _refuse_fraction(array, index, value):  # type: ignore[no-untyped-def]
+    raise InputError(
+        "Part of a compiled simulator's state or observation starts as a whole number, but may "
+        "become a float. In start and step, write 0.0 for 0."
+    )
+
+
 @overload(write, jit_options=_INLINED)
 def _compiled_write(array, index, value):  # type: ignore[no-untyped-def]
     is_tuple = isinstance(array.dtype, types.Record)
     slots = [array.dtype.typeof(n) for n in array.dtype.dtype.names] if is_tuple else [array.dtype]
     for slot, part in zip(slots, value if is_tuple else [value], strict=True):
         if isinstance(slot, types.Integer) and isinstance(part, types.Float):
-            raise TypingError("a number that starts whole later has a fraction; write 0.0 for 0")
+            return _refuse_fraction
     if is_tuple:
         return lambda array, index, value: _store(array[np.uint64(index)], value)  # type: ignore[call-arg]
 

@@ -117,12 +117,16 @@ def play(
         if "environment" not in world.kept:
             world.kept["environment"] = pack(environment)
         environment, belief, player = world.kept["environment"], pack(belief), pack(player)
-    log = PlayedEpisode(
-        np.empty(max_steps, _STEP),
-        *np.empty((2, max_steps + 1), np.int64 if world.is_table else object),
-        np.empty((max_steps, world.problem.n_states) if keep and world.compiles_loop else (0, 0)),
-    )
+    steps = np.empty(max_steps, _STEP)
+    states, seen = np.empty((2, max_steps + 1), np.int64 if world.is_table else object)
+    beliefs = np.empty((max_steps, size) if keep and world.compiles_loop else (0, 0))
+    log = PlayedEpisode(steps, states, seen, beliefs)
     count, ended = loop(environment, belief, player, streams[0], setup.meter.tally, log)
-    lengths = count, count + 1, count + 1, count
-    used = (array[:length].copy() for array, length in zip(log[:4], lengths, strict=True))
-    return PlayedEpisode(*used, ended=int(ended), recoveries=getattr(belief, "recoveries", 0))  # type: ignore[misc]
+    return PlayedEpisode(
+        steps[:count].copy(),
+        states[: count + 1].copy(),
+        seen[: count + 1].copy(),
+        beliefs[:count].copy(),
+        int(ended),
+        getattr(belief, "recoveries", 0),
+    )

@@ -106,7 +106,7 @@ class TreeSearch:
             derived = model.has("outcomes") and not (model.hidden or model.is_continuous)
         else:
             endings = getattr(model, "endings", np.ones((1, 1)))
-            derived = endings is not None and endings[..., 0].any()
+            derived = endings is not None and bool(endings[..., 0].any())
         return "the model and a derived heuristic" if derived else "the model"
 
     def check(self, model: Any) -> None:

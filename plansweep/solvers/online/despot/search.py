@@ -112,7 +112,7 @@ def _explore(decider: DespotDecider) -> int:
             break
         if tree.nodes[child]["first_scenario"] == ABSENT:
             batch.step(searcher.model, states, streams, action)
-            steps += count
+            steps += len(states)
             siblings = tree.branches[node["first_branch"] + action]["first_child"]
             _keep_scenarios(tree, batch, child, batch.groups[child - siblings])
         state = read(tree.states, tree.nodes[child]["first_scenario"])

@@ -47,7 +47,7 @@ class ScenarioTree(NamedTuple):
     n_actions: int
     cost: float
 
-    def has_room_to_expand(self, scenarios: int) -> bool:
+    def has_room_to_expand(self, scenarios: Any) -> bool:
         return (
             self.used[0] + scenarios * self.n_actions <= len(self.nodes)
             and self.used[1] + self.n_actions <= len(self.branches)

@@ -23,7 +23,8 @@ class UcbSearch(TreeSearch):
         leaf: What a new history is worth. `auto`: what the guide says, or else a rollout.
             `rollout`: a rollout, which is uniformly random unless `guide` is given. `mdp`: its
             fully observed value, which `auto` means on all but small POMDP tables.
-        backup: What a history passes up: the mean of its returns, or its best action's value.
+        backup: What a history passes up: the `mean` of its returns, or its `best` action's value.
+            `auto` is `mean` where a guide's policy plays the rollouts, and otherwise `best`.
         choice: Which action is played: that with the most visits, or the best value.
         widening, widening_power: Where observations are continuous, an action that was tried n
             times has up to about `widening` · n^`widening_power` histories after it.
@@ -31,7 +32,7 @@ class UcbSearch(TreeSearch):
 
     cucb: float | None = None
     leaf: str = "auto"
-    backup: str = "best"
+    backup: str = "auto"
     choice: str = "visits"
     widening: float = 4.0
     widening_power: float = 0.1
@@ -42,7 +43,7 @@ class UcbSearch(TreeSearch):
             self,
             cucb=None if self.cucb is None else number("cucb", self.cucb),
             leaf=one_of("leaf", self.leaf, "auto", "mdp", "rollout"),
-            backup=one_of("backup", self.backup, "best", "mean"),
+            backup=one_of("backup", self.backup, "auto", "best", "mean"),
             choice=one_of("choice", self.choice, "visits", "value"),
             widening=number("widening", self.widening),
             widening_power=number("widening_power", self.widening_power, most=1),

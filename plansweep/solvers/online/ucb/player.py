@@ -25,6 +25,9 @@ def ucb_player(method: Any, setup: PlannerSetup) -> OwnPlayer:
     searcher, is_compiled, known = new_searcher(method, setup, world, guide, depth)
     n_actions, valued = setup.n_actions, method.leaf != "rollout" and guide is not world.no_guide
     relative = valued and offers(guide, "advantages")
+    rolls_out = not (relative or (valued and offers(guide, "heuristic")))
+    # The best of a few tries would throw away what a good policy's rollouts have found.
+    usual_backup = "mean" if rolls_out and offers(guide, "rollout") else "best"
     histories = method.sims + 1
     if method.seconds is not None:
         rate = _MOST_SIMS_A_SECOND if is_compiled else _MOST_PYTHON_SIMS_A_SECOND
@@ -38,12 +41,11 @@ def ucb_player(method: Any, setup: PlannerSetup) -> OwnPlayer:
         cucb=float(world.reward_scale if cucb is None else cucb),
         relative=relative,
         averaged=relative and world.hidden and not len(searcher.root_memory),
-        best_backup=method.backup == "best",
+        best_backup=(usual_backup if method.backup == "auto" else method.backup) == "best",
     )
     branching: Any = ByObservation(known)
     if world.is_continuous:
         branching = new_widening(world, histories, known, method.widening, method.widening_power)
-    rolls_out = not (relative or (valued and offers(guide, "heuristic")))
     decider = UcbDecider(
         searcher,
         tree,

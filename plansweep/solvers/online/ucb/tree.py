@@ -76,7 +76,7 @@ class Tree(NamedTuple):
         if _LINKS_PER_HISTORY * size > self.links[-1] and self.links[-1] < len(self.links) - 1:
             self._relink(min(len(self.links) - 1, 4 * np.int64(self.links[-1])), size)
 
-    def _relink(self, slots: int, size: int) -> None:
+    def _relink(self, slots: Any, size: int) -> None:
         self.links[-1] = slots
         for slot in range(slots):
             self.links[slot] = 0

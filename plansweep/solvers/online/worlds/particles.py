@@ -132,7 +132,7 @@ class ParticleBelief:
     def spread(self) -> tuple[float, int]:
         """No entropy, and the effective number of particles."""
         weights = self.current.weights
-        return np.nan, round(1 / (weights @ weights))
+        return np.nan, round(1 / float(weights @ weights))
 
 
 class FilteredBelief(ParticleBelief):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plansweep.errors import ImpossibleObservationError
-from plansweep.problems.pomdp import AlphaVectors
 from plansweep.problems.checks import Floats, floats
+from plansweep.problems.pomdp import AlphaVectors
 from plansweep.problems.pomdp.model import NO_OBSERVATION
 from plansweep.solvers.kernels import frozen
 from plansweep.solvers.online.guides import copy_into
@@ -26,8 +26,8 @@ from plansweep.solvers.stream import Stream
 class _Environment(NamedTuple):
     n_actions: int
     model: TableModel
-    true_start: Alias
-    first_reading: Alias
+    true_start: Any
+    first_reading: Any
 
     def begin(self, stream: Stream) -> tuple[int, int]:
         state = draw(self.true_start, 0, stream)

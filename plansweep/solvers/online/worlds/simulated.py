@@ -69,7 +69,7 @@ class SeenModel(HiddenModel):
 
 
 def _try_out(model: Any, states: Any, observations: Any, stream: Stream) -> None:
-    """Numba takes long to report a fault from deep in a search, so this shows it one first."""
+    """Use each method once, so that what cannot be compiled shows before any search is."""
     write(states, 0, model.dynamics.start(stream))
     for action in range(model.n_actions):
         if model.legal(read(states, 0), action):

@@ -26,15 +26,15 @@ class TableModel(NamedTuple):
     """The methods that `World` asks of a model. Rewards are the pairs' expected ones.
 
     Attributes:
-        sensor: With no rows, the state is seen.
+        moves, sensor: Each an `Alias`. Where the sensor has no rows, the state is seen.
         last_values: By state, or empty for zeros.
     """
 
     gamma: float
     n_actions: int
     masked: bool
-    moves: Alias
-    sensor: Alias
+    moves: Any
+    sensor: Any
     rewards: Floats
     available: Any
     last_values: Floats
