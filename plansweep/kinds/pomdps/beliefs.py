@@ -10,7 +10,9 @@ from plansweep.errors import InputError
 from plansweep.platform.store import DETAILS, Row, Store
 from plansweep.problems.checks import Floats, integer
 from plansweep.problems.pomdp import Pomdp
+from plansweep.problems.simulators import Simulator
 from plansweep.solvers.pomdp import BayesFilter, entropy
+from plansweep.solvers.tabulation import table_of
 from plansweep.sweeps.config.composing import Composer, config_loader
 from plansweep.sweeps.identity.parts import Part
 from plansweep.sweeps.results.lookup import stored_node, stored_trial
@@ -56,6 +58,8 @@ def _filter(store: Store, cell: Row, config_dir: str | None) -> BayesFilter | No
     if (key := (cell["problem"], problem, cell["input_files"])) not in filters:
         node = stored_node(Composer(config_loader(config_dir)), store, cell, "problem")
         model = Part.from_config("problem", cell["problem"], node).build()
+        if isinstance(model, Simulator):
+            model = table_of(model)
         filters.clear()
         filters[key] = BayesFilter(model) if isinstance(model, Pomdp) else None
     return filters[key]
