@@ -125,7 +125,9 @@ def back_up(search: Search, number: int) -> None:
     graph, lower = search.graph, search.lower
     node, belief = graph.nodes.items[number], belief_of(graph, search.parts, number)
     raise_lower(lower, belief, node)
-    highest, best, best_action = -np.inf, node["lower"] + search.slack, -1
+    # A plain -1 would have its callees compiled twice, once for that constant.
+    highest, best, best_action = -np.inf, node["lower"] + search.slack, np.int64(-1)
+    action: Any
     choices = choices_of(graph.choices, number, len(search.done))
     search.done[:] = False
     while True:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from plansweep.problems.checks import Floats
 from plansweep.problems.pomdp import Pomdp, pomdp_from_matrices
 from plansweep.problems.pomdp.alpha_vectors import AlphaVectors
+from plansweep.solvers.kernels import frozen
 from plansweep.solvers.pomdp import bounds
 from plansweep.solvers.pomdp.intervals import Bounds
 from plansweep.solvers.pomdp.point_based.backups import Search, visit
@@ -121,8 +122,8 @@ class AnytimeSolve:
             model,
             parts,
             new_graph(n_actions, n_observations, int(sizes.max())),
-            new_lower_bound(blind, n_observations, *shelves),
-            new_upper_bound(corners, *shelves),
+            new_lower_bound(frozen(blind, np.float64), n_observations, *shelves),
+            new_upper_bound(frozen(corners, np.float64), *shelves),
             new_successors(model),
             finite=self.horizon is not None,
             slack=_SLACK * self.epsilon / bounds.total_weight(model.gamma, lengths[-1]),
