@@ -90,6 +90,20 @@ class Pomdp:
         """Whether episodes begin as the agent believes that they do."""
         return np.allclose(self.true_start, self.mdp.start, rtol=1e-12, atol=0)
 
+    def first_beliefs(self) -> tuple[Floats, list[tuple[Any, Floats]]]:
+        """The chance of each belief before the first action, and its states and weights."""
+        prior = self.mdp.start
+        if self.first_reading is None:
+            return np.ones(1), [(np.flatnonzero(prior), prior[prior > 0])]
+        joint = self.first_reading.multiply(prior[:, None]).T.tocsr()
+        joint.eliminate_zeros()
+        joint.sort_indices()
+        rows = [slice(*joint.indptr[n : n + 2]) for n in np.flatnonzero(np.diff(joint.indptr))]
+        chances = np.array([joint.data[row].sum() for row in rows])
+        return chances, [
+            (joint.indices[row], joint.data[row] / joint.data[row].sum()) for row in rows
+        ]
+
     def legal_actions(self, belief: Floats) -> NDArray[np.bool_]:
         """(A,): the actions that are available in every state that the belief allows."""
         return np.asarray(self.mdp.available[belief > 0].all(axis=0))

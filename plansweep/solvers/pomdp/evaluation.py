@@ -15,10 +15,11 @@ from plansweep.solvers.pomdp.bounds import (
     blind_values,
     informed_values,
     sparse_model,
+    values_by_steps_left,
     worst_return,
 )
+from plansweep.solvers.pomdp.grid_bounds import grid_bounds, is_small
 from plansweep.solvers.pomdp.intervals import Bounds
-from plansweep.solvers.pomdp.reference import quick_bounds
 from plansweep.solvers.pomdp.tables import tables_of
 
 # Without a discount the values need not be finite, so planners are guided by those at this one.
@@ -87,11 +88,13 @@ class Evaluator:
         return self._cheap_bounds[max_steps]
 
     def bounds(self, max_steps: int) -> Bounds:
-        """`cheap_bounds`, which a brief point-based solve tightens if the model is small."""
+        """`cheap_bounds`, which a grid of beliefs tightens if the model is small."""
         if max_steps not in self._bounds:
             lower, upper = self.cheap_bounds(max_steps)
-            for tighter in quick_bounds(self.model, max_steps) if lower < upper else ():
-                lower, upper = max(lower, tighter.lower), min(upper, tighter.upper)
+            if lower < upper and is_small(self.model, max_steps):
+                informed = values_by_steps_left(self.sparse, max_steps)[1]
+                if tighter := grid_bounds(self.model, informed):
+                    lower, upper = max(lower, tighter.lower), min(upper, tighter.upper)
             self._bounds[max_steps] = Bounds(lower, max(lower, upper))
         return self._bounds[max_steps]
 

@@ -19,8 +19,13 @@ from plansweep.problems.splitmix import mix
 from plansweep.solvers.kernels import Indices
 from plansweep.solvers.online.offline.vectors import VectorIndex
 from plansweep.solvers.pomdp.bounds import SparseModel
-from plansweep.solvers.pomdp.point_based.beliefs import Belief, Successors, branch, new_successors
-from plansweep.solvers.pomdp.point_based.parts import Parts, parts_of, whole
+from plansweep.solvers.pomdp.point_based.beliefs import (
+    SparseBelief,
+    Successors,
+    branch,
+    new_successors,
+)
+from plansweep.solvers.pomdp.point_based.parts import StateParts, parts_of, whole
 
 _BELIEF_BYTES, _MOST_BELIEFS = 2**26, 2**14
 _CACHED_ADVANTAGES = 2**17
@@ -78,7 +83,7 @@ class Lookahead(NamedTuple):
 
     vectors: VectorIndex
     model: SparseModel
-    parts: Parts
+    parts: StateParts
     successors: Successors
     beliefs: KnownBeliefs
     cucb: float
@@ -114,10 +119,10 @@ class Lookahead(NamedTuple):
             into[action] = self.known[slot, action]
 
 
-def _belief(guide: Lookahead, number: Any) -> Belief:
+def _belief(guide: Lookahead, number: Any) -> SparseBelief:
     beliefs, size = guide.beliefs, guide.beliefs.sizes[number]
     states, weights = beliefs.states[number, :size], beliefs.weights[number, :size]
-    return Belief(0, 0, guide.parts.members, states, weights)
+    return SparseBelief(0, 0, guide.parts.members, states, weights)
 
 
 def _follow(guide: Lookahead, number: Any, action: int, observation: int) -> Any:

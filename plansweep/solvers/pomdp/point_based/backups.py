@@ -7,20 +7,26 @@ from numpy.typing import NDArray
 
 from plansweep.solvers.pomdp.bounds import SparseModel
 from plansweep.solvers.pomdp.point_based.beliefs import (
-    Belief,
+    SparseBelief,
     Successors,
     branch,
     expectations,
     successor,
 )
-from plansweep.solvers.pomdp.point_based.graph import Graph, belief_of, choices_of, forget, node_for
+from plansweep.solvers.pomdp.point_based.graph import (
+    BeliefGraph,
+    belief_of,
+    choices_of,
+    forget,
+    node_for,
+)
 from plansweep.solvers.pomdp.point_based.lower import (
     LowerBound,
     add_vector,
     prune_vectors,
     raise_lower,
 )
-from plansweep.solvers.pomdp.point_based.parts import Parts
+from plansweep.solvers.pomdp.point_based.parts import StateParts
 from plansweep.solvers.pomdp.point_based.pools import entry_point, inlined, routine, take
 from plansweep.solvers.pomdp.point_based.shelves import is_crowded
 from plansweep.solvers.pomdp.point_based.upper import (
@@ -32,7 +38,7 @@ from plansweep.solvers.pomdp.point_based.upper import (
 )
 
 
-class Search(NamedTuple):
+class SolveState(NamedTuple):
     """All that a solve knows.
 
     Attributes:
@@ -42,8 +48,8 @@ class Search(NamedTuple):
     """
 
     model: SparseModel
-    parts: Parts
-    graph: Graph
+    parts: StateParts
+    graph: BeliefGraph
     lower: LowerBound
     upper: UpperBound
     successors: Successors
@@ -53,7 +59,7 @@ class Search(NamedTuple):
 
 
 @entry_point
-def visit(search: Search, belief: Belief, part: int) -> int:
+def visit(search: SolveState, belief: SparseBelief, part: int) -> int:
     """The number of a belief's node. A new one starts from the present bounds."""
     number = node_for(search.graph, belief, part, len(search.done))
     node, values = search.graph.nodes.items[number], search.upper.values
@@ -71,7 +77,7 @@ def visit(search: Search, belief: Belief, part: int) -> int:
 
 @routine
 def look_ahead(
-    search: Search, node: int, action: int, upper_above: float, lower_above: float
+    search: SolveState, node: int, action: int, upper_above: float, lower_above: float
 ) -> tuple[int, float]:
     """Find an action's successors, and update its upper bound and its lower.
 
@@ -120,7 +126,7 @@ def most_promising(choices: Any, done: NDArray[np.bool_]) -> int:
 
 
 @routine
-def back_up(search: Search, number: int) -> None:
+def back_up(search: SolveState, number: int) -> None:
     """Update a node's bounds, and shelve a vector and a point for those that improved."""
     graph, lower = search.graph, search.lower
     node, belief = graph.nodes.items[number], belief_of(graph, search.parts, number)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import Indices, helper
 from plansweep.solvers.pomdp.bounds import SparseModel
-from plansweep.solvers.pomdp.point_based.parts import Parts
+from plansweep.solvers.pomdp.point_based.parts import StateParts
 from plansweep.solvers.pomdp.point_based.pools import inlined, routine
 
 _BRANCH = np.dtype(
@@ -19,7 +19,7 @@ _BRANCH = np.dtype(
 )
 
 
-class Belief(NamedTuple):
+class SparseBelief(NamedTuple):
     """The weights, all above 0, of some places in a part.
 
     Attributes:
@@ -36,14 +36,16 @@ class Belief(NamedTuple):
 
 
 @helper
-def belief_on(parts: Parts, layer: Any, part: Any, places: Indices, weights: Floats) -> Belief:
+def belief_on(
+    parts: StateParts, layer: Any, part: Any, places: Indices, weights: Floats
+) -> SparseBelief:
     shelf = layer * (len(parts.starts) - 1) + part
     members = parts.members[parts.starts[part] : parts.starts[part + 1]]
-    return Belief(np.int64(layer), np.int64(shelf), members, places, weights)
+    return SparseBelief(np.int64(layer), np.int64(shelf), members, places, weights)
 
 
 @inlined
-def expectations(table: Floats, belief: Belief, into: Floats) -> None:
+def expectations(table: Floats, belief: SparseBelief, into: Floats) -> None:
     """The mean of each column of `table`, (S, columns), under a belief."""
     for column in range(table.shape[1]):
         into[column] = 0.0
@@ -84,7 +86,9 @@ def new_successors(model: SparseModel) -> Successors:
 
 
 @routine
-def branch(model: SparseModel, parts: Parts, belief: Belief, action: int, into: Successors) -> int:
+def branch(
+    model: SparseModel, parts: StateParts, belief: SparseBelief, action: int, into: Successors
+) -> int:
     """Find b'(s') ∝ O(o | a, s') Σ b(s) T(s' | s, a) for each observation, and count them."""
     moves, sensor, n_actions = model.moves, model.sensor, model.rewards.shape[1]
     n_reached = count = 0
@@ -126,7 +130,7 @@ def branch(model: SparseModel, parts: Parts, belief: Belief, action: int, into: 
 
 
 @inlined
-def successor(parts: Parts, found: Successors, number: int, layer: int) -> Belief:
+def successor(parts: StateParts, found: Successors, number: int, layer: int) -> SparseBelief:
     """One of the beliefs that `branch` has found."""
     own = found.branches[number]
     first, stop = own["first"], own["stop"]

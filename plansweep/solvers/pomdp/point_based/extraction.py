@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.problems.pomdp.alpha_vectors import AlphaVectors, VectorGroup
-from plansweep.solvers.pomdp.point_based.backups import Search
+from plansweep.solvers.pomdp.point_based.backups import SolveState
 from plansweep.solvers.pomdp.point_based.lanes import (
     WIDTH,
     first_lanes,
@@ -28,7 +28,7 @@ from plansweep.solvers.pomdp.point_based.shelves import shelved
 _MOST_VALUES = 2**22
 
 
-def policy_of(search: Search, roots: NDArray[np.int64]) -> AlphaVectors:
+def policy_of(search: SolveState, roots: NDArray[np.int64]) -> AlphaVectors:
     lower, parts, nodes = search.lower, search.parts, used(search.graph.nodes)
     vectors, n_parts = used(lower.vectors), len(parts.starts) - 1
     layer, part = (nodes[name][vectors["node"]].astype(np.int64) for name in ("layer", "part"))

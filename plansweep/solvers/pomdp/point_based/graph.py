@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from plansweep.problems.checks import Floats
 from plansweep.problems.splitmix import mix
 from plansweep.solvers.kernels import helper
-from plansweep.solvers.pomdp.point_based.beliefs import Belief, belief_on
-from plansweep.solvers.pomdp.point_based.parts import Parts
+from plansweep.solvers.pomdp.point_based.beliefs import SparseBelief, belief_on
+from plansweep.solvers.pomdp.point_based.parts import StateParts
 from plansweep.solvers.pomdp.point_based.pools import (
-    Pool,
+    GrowingArray,
     has_room,
     inlined,
     new_pool,
@@ -44,7 +44,7 @@ _ROUNDING = 1e-13
 _HASHED_BITS = np.uint64(24)
 
 
-class Graph(NamedTuple):
+class BeliefGraph(NamedTuple):
     """Node 0 and edge 0 stand for none.
 
     Attributes:
@@ -54,17 +54,17 @@ class Graph(NamedTuple):
         dense: Room for one belief, by place. All 0 between uses.
     """
 
-    nodes: Pool
-    choices: Pool
-    edges: Pool
-    places: Pool
-    weights: Pool
+    nodes: GrowingArray
+    choices: GrowingArray
+    edges: GrowingArray
+    places: GrowingArray
+    weights: GrowingArray
     buckets: NDArray[np.int32]
     dense: Floats
 
 
-def new_graph(n_actions: int, n_observations: int, largest_part: int) -> Graph:
-    graph = Graph(
+def new_graph(n_actions: int, n_observations: int, largest_part: int) -> BeliefGraph:
+    graph = BeliefGraph(
         new_pool(_NODE, 1),
         new_pool(_CHOICE, n_actions),
         new_pool(_EDGE, n_actions * n_observations),
@@ -78,13 +78,13 @@ def new_graph(n_actions: int, n_observations: int, largest_part: int) -> Graph:
 
 
 @helper
-def graph_has_room(graph: Graph) -> bool:
+def graph_has_room(graph: BeliefGraph) -> bool:
     beliefs = has_room(graph.places) and has_room(graph.weights)
     return beliefs and has_room(graph.nodes) and has_room(graph.choices) and has_room(graph.edges)
 
 
 @inlined
-def belief_of(graph: Graph, parts: Parts, number: Any) -> Belief:
+def belief_of(graph: BeliefGraph, parts: StateParts, number: Any) -> SparseBelief:
     node = graph.nodes.items[number]
     first, stop = node["first"], node["first"] + node["size"]
     places, weights = graph.places.items[first:stop], graph.weights.items[first:stop]
@@ -93,7 +93,7 @@ def belief_of(graph: Graph, parts: Parts, number: Any) -> Belief:
 
 # Inlined by Numba itself, since a function that allocates nothing may not return a slice.
 @routine(inline="always")
-def choices_of(choices: Pool, node: int, n_actions: int) -> NDArray[Any]:
+def choices_of(choices: GrowingArray, node: int, n_actions: int) -> NDArray[Any]:
     return choices.items[node * n_actions : (node + 1) * n_actions]
 
 
@@ -105,7 +105,7 @@ def forget(estimate: Any) -> None:
 
 
 @inlined
-def _is_same(graph: Graph, node: Any, belief: Belief) -> bool:
+def _is_same(graph: BeliefGraph, node: Any, belief: SparseBelief) -> bool:
     """`graph.dense` holds the belief."""
     if node["size"] != len(belief.places):
         return False
@@ -117,7 +117,7 @@ def _is_same(graph: Graph, node: Any, belief: Belief) -> bool:
 
 
 @routine
-def node_for(graph: Graph, belief: Belief, part: int, n_actions: int) -> int:
+def node_for(graph: BeliefGraph, belief: SparseBelief, part: int, n_actions: int) -> int:
     """The node that has this belief, which is added with no bounds if there is none yet."""
     key = np.uint64(belief.shelf)
     for entry in range(len(belief.places)):

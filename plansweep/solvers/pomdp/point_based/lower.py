@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import helper
 from plansweep.solvers.pomdp.bounds import SparseModel
-from plansweep.solvers.pomdp.point_based.beliefs import Belief, expectations
-from plansweep.solvers.pomdp.point_based.graph import Graph, belief_of
+from plansweep.solvers.pomdp.point_based.beliefs import SparseBelief, expectations
+from plansweep.solvers.pomdp.point_based.graph import BeliefGraph, belief_of
 from plansweep.solvers.pomdp.point_based.lanes import (
     WIDTH,
     first_lanes,
@@ -26,9 +26,9 @@ from plansweep.solvers.pomdp.point_based.lanes import (
     load,
     spread,
 )
-from plansweep.solvers.pomdp.point_based.parts import Parts
+from plansweep.solvers.pomdp.point_based.parts import StateParts
 from plansweep.solvers.pomdp.point_based.pools import (
-    Pool,
+    GrowingArray,
     has_room,
     inlined,
     new_pool,
@@ -67,9 +67,9 @@ class LowerBound(NamedTuple):
     """
 
     blind: Floats
-    vectors: Pool
-    values: Pool
-    sequels: Pool
+    vectors: GrowingArray
+    values: GrowingArray
+    sequels: GrowingArray
     shelves: Shelves
     chosen: NDArray[np.int32]
     futures: Floats
@@ -102,7 +102,7 @@ def lower_has_room(bound: LowerBound) -> bool:
 
 
 @inlined
-def raise_lower(bound: LowerBound, belief: Belief, estimate: Any) -> None:
+def raise_lower(bound: LowerBound, belief: SparseBelief, estimate: Any) -> None:
     """Bring a node's or an edge's lower bound up to date with the vectors that it has not seen."""
     best, vector = estimate["lower"], estimate["vector"]
     if estimate["vectors_seen"] < 0:
@@ -128,7 +128,7 @@ def raise_lower(bound: LowerBound, belief: Belief, estimate: Any) -> None:
 
 @inlined
 def _future(
-    bound: LowerBound, model: SparseModel, parts: Parts, state: Any, action: int, layer: int
+    bound: LowerBound, model: SparseModel, parts: StateParts, state: Any, action: int, layer: int
 ) -> float:
     """Σₒ O(o | a, s') αₒ(s'). An observation with no sequel yet takes its shelf's newest vector."""
     sensor, total = model.sensor, 0.0
@@ -157,8 +157,8 @@ def _future(
 def add_vector(
     bound: LowerBound,
     model: SparseModel,
-    parts: Parts,
-    belief: Belief,
+    parts: StateParts,
+    belief: SparseBelief,
     node: int,
     action: int,
     next_layer: int,
@@ -193,7 +193,7 @@ def add_vector(
 
 
 @routine
-def prune_vectors(bound: LowerBound, graph: Graph, parts: Parts, shelf: int) -> None:
+def prune_vectors(bound: LowerBound, graph: BeliefGraph, parts: StateParts, shelf: int) -> None:
     """Keep on a shelf the vectors that are best at a belief where one of its vectors was made."""
     vectors, tiles = bound.vectors.items, bound.shelves.tiles.items
     last = tiles[bound.shelves.shelves[shelf]["last"]]

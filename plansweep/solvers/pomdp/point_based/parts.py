@@ -17,7 +17,7 @@ from plansweep.solvers.pomdp.bounds import SparseModel
 _MOST_WORK = 10**9
 
 
-class Parts(NamedTuple):
+class StateParts(NamedTuple):
     """The last part holds the states of the start, which also belong to other parts.
 
     Attributes:
@@ -31,13 +31,13 @@ class Parts(NamedTuple):
     members: Indices
 
 
-def whole(n_states: int) -> Parts:
+def whole(n_states: int) -> StateParts:
     """All states as one part, in which each state's place is its number."""
     every = np.arange(n_states)
-    return Parts(*(frozen(x, np.uint32) for x in (0 * every, every, [0, n_states], every)))
+    return StateParts(*(frozen(x, np.uint32) for x in (0 * every, every, [0, n_states], every)))
 
 
-def parts_of(model: SparseModel, supports: list[Any]) -> Parts:
+def parts_of(model: SparseModel, supports: list[Any]) -> StateParts:
     """Find the parts.
 
     Args:
@@ -60,7 +60,7 @@ def parts_of(model: SparseModel, supports: list[Any]) -> Parts:
     members, starts = np.argsort(part_of, kind="stable"), np.cumsum([0, *sizes, len(start)])
     place = np.empty(n_states, np.int64)
     place[members] = np.arange(n_states) - starts[part_of[members]]
-    return Parts(
+    return StateParts(
         *(frozen(x, np.uint32) for x in (part_of, place, starts, np.append(members, start)))
     )
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from plansweep.solvers.kernels import helper
 from plansweep.solvers.pomdp.point_based.lanes import WIDTH
 from plansweep.solvers.pomdp.point_based.pools import (
-    Pool,
+    GrowingArray,
     has_room,
     inlined,
     new_pool,
@@ -39,8 +39,8 @@ class Shelves(NamedTuple):
     """Row r of a tile's column c is at `numbers.items[offset + r · WIDTH + c]`."""
 
     shelves: NDArray[Any]
-    tiles: Pool
-    numbers: Pool
+    tiles: GrowingArray
+    numbers: GrowingArray
 
 
 def new_shelves(count: int, most_rows: int) -> Shelves:

@@ -15,7 +15,7 @@ from plansweep.problems.pomdp.alpha_vectors import AlphaVectors
 from plansweep.solvers.kernels import frozen
 from plansweep.solvers.pomdp import bounds
 from plansweep.solvers.pomdp.intervals import Bounds
-from plansweep.solvers.pomdp.point_based.backups import Search, visit
+from plansweep.solvers.pomdp.point_based.backups import SolveState, visit
 from plansweep.solvers.pomdp.point_based.beliefs import belief_on, new_successors
 from plansweep.solvers.pomdp.point_based.extraction import policy_of
 from plansweep.solvers.pomdp.point_based.graph import new_graph
@@ -76,26 +76,13 @@ def usual_epsilon(model: Pomdp) -> float:
     return _USUAL_EPSILON * (min(float(np.median(sizes[sizes > 0])), 1.0) if sizes.any() else 1.0)
 
 
-def _first_beliefs(model: Pomdp) -> tuple[Floats, list[tuple[Any, Floats]]]:
-    """The chance of each belief before the first action, and its states and weights."""
-    prior = model.mdp.start
-    if model.first_reading is None:
-        return np.ones(1), [(np.flatnonzero(prior), prior[prior > 0])]
-    joint = model.first_reading.multiply(prior[:, None]).T.tocsr()
-    joint.eliminate_zeros()
-    joint.sort_indices()
-    rows = [slice(*joint.indptr[n : n + 2]) for n in np.flatnonzero(np.diff(joint.indptr))]
-    chances = np.array([joint.data[row].sum() for row in rows])
-    return chances, [(joint.indices[row], joint.data[row] / joint.data[row].sum()) for row in rows]
-
-
 class AnytimeSolve:
     """Its course depends only on the model, the horizon and epsilon, and not on where it pauses."""
 
     def __init__(self, model: Pomdp, horizon: int | None, epsilon: float | None) -> None:
         began = time.thread_time()
         self.horizon, self.epsilon = horizon, epsilon or usual_epsilon(model)
-        chances, beliefs = _first_beliefs(model)
+        chances, beliefs = model.first_beliefs()
         self._search = self._new_search(bounds.sparse_model(model), [s for s, _ in beliefs])
         self._trials = new_trials(
             [self._root(*belief) for belief in beliefs], chances, self.epsilon
@@ -104,7 +91,7 @@ class AnytimeSolve:
         self._progress = [self._now()]
         self._milestone, self._slice = _FEWEST_BACKUPS, 16
 
-    def _new_search(self, model: bounds.SparseModel, supports: list[Any]) -> Search:
+    def _new_search(self, model: bounds.SparseModel, supports: list[Any]) -> SolveState:
         (n_states, n_actions), parts = model.rewards.shape, parts_of(model, supports)
         if self.horizon is None:
             lengths: Any = [math.inf]
@@ -118,7 +105,7 @@ class AnytimeSolve:
         blind = np.concatenate([blind, worst.reshape(-1, n_states, 1)], axis=2)
         sizes, n_observations = np.diff(parts.starts), model.n_observations
         shelves = len(lengths) * len(sizes), int(sizes.max())
-        return Search(
+        return SolveState(
             model,
             parts,
             new_graph(n_actions, n_observations, int(sizes.max())),

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
 from plansweep.solvers.pomdp.point_based.backups import (
-    Search,
+    SolveState,
     back_up,
     look_ahead,
     most_promising,
@@ -45,7 +45,7 @@ _LEAST_AIM, _MOST_AIM, _ON_POLICY_AIM = 0.4, 0.95, 0.25
 _MARGIN = 0.95
 
 
-class Trials(NamedTuple):
+class TrialWalk(NamedTuple):
     """Where the walk is, so that it can pause after any step without changing its course.
 
     Attributes:
@@ -61,13 +61,13 @@ class Trials(NamedTuple):
     stream: Stream
 
 
-def new_trials(roots: list[int], chances: Floats, epsilon: float) -> Trials:
+def new_trials(roots: list[int], chances: Floats, epsilon: float) -> TrialWalk:
     state, path = np.zeros(1, _STATE), np.empty(_MOST_DEPTH, np.int64)
-    return Trials(np.array(roots), np.array(chances), epsilon, state, path, new_stream(0))
+    return TrialWalk(np.array(roots), np.array(chances), epsilon, state, path, new_stream(0))
 
 
 @inlined
-def _step_down(search: Search, trials: Trials, number: int) -> int:
+def _step_down(search: SolveState, trials: TrialWalk, number: int) -> int:
     """The node that the trial goes to next, or 0 if it turns back."""
     state, found, node = trials.state[0], search.successors, search.graph.nodes.items[number]
     if node["upper"] - node["lower"] <= state["enough"] or state["depth"] == len(trials.path):
@@ -107,7 +107,7 @@ def _step_down(search: Search, trials: Trials, number: int) -> int:
 
 
 @inlined
-def _begin(nodes: NDArray[Any], trials: Trials) -> bool:
+def _begin(nodes: NDArray[Any], trials: TrialWalk) -> bool:
     """Start a trial, unless the start's gap is within epsilon."""
     state, total, most = trials.state[0], 0.0, -np.inf
     for number in range(len(trials.roots)):
@@ -128,7 +128,7 @@ def _begin(nodes: NDArray[Any], trials: Trials) -> bool:
 
 
 @entry_point
-def walk(search: Search, trials: Trials, most_steps: int, most_backups: int) -> bool:
+def walk(search: SolveState, trials: TrialWalk, most_steps: int, most_backups: int) -> bool:
     """Go on until a limit is reached or a pool needs room. True if the gap is within epsilon.
 
     Args:

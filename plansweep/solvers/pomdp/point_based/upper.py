@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
-from plansweep.solvers.pomdp.point_based.beliefs import Belief, expectations
-from plansweep.solvers.pomdp.point_based.graph import Graph, belief_of
+from plansweep.solvers.pomdp.point_based.beliefs import SparseBelief, expectations
+from plansweep.solvers.pomdp.point_based.graph import BeliefGraph, belief_of
 from plansweep.solvers.pomdp.point_based.lanes import (
     WIDTH,
     first_lanes,
@@ -25,7 +25,7 @@ from plansweep.solvers.pomdp.point_based.lanes import (
     load,
     spread,
 )
-from plansweep.solvers.pomdp.point_based.parts import Parts
+from plansweep.solvers.pomdp.point_based.parts import StateParts
 from plansweep.solvers.pomdp.point_based.pools import inlined, routine
 from plansweep.solvers.pomdp.point_based.shelves import (
     DROPPED,
@@ -68,7 +68,7 @@ def new_upper_bound(corners: Floats, n_shelves: int, largest_part: int) -> Upper
 
 
 @inlined
-def _shares(numbers: Floats, first: int, belief: Belief, inverses: Floats) -> Any:
+def _shares(numbers: Floats, first: int, belief: SparseBelief, inverses: Floats) -> Any:
     """λ for a tile's points, whose counts of states are at `first` and whose weights follow."""
     zero, ratios, covered = spread(0.0), spread(0.0), spread(0.0)
     if len(belief.places) == len(belief.members):
@@ -87,7 +87,7 @@ def _shares(numbers: Floats, first: int, belief: Belief, inverses: Floats) -> An
 
 
 @routine
-def interpolate(bound: UpperBound, belief: Belief, seen: int) -> float:
+def interpolate(bound: UpperBound, belief: SparseBelief, seen: int) -> float:
     """Fill `bound.values` from the points with a stamp above `seen`, and return the highest."""
     tiles, numbers = bound.shelves.tiles.items, bound.shelves.numbers.items
     n_actions, tile = len(bound.values), tiles[bound.shelves.shelves[belief.shelf]["last"]]
@@ -113,14 +113,16 @@ def interpolate(bound: UpperBound, belief: Belief, seen: int) -> float:
 
 
 @inlined
-def cut_upper(bound: UpperBound, belief: Belief, estimate: Any) -> None:
+def cut_upper(bound: UpperBound, belief: SparseBelief, estimate: Any) -> None:
     """Bring an edge's upper bound up to date with the points that it has not seen."""
     value = interpolate(bound, belief, np.int64(estimate["points_seen"]))
     estimate["upper"], estimate["points_seen"] = min(estimate["upper"], value), bound.stamp[0]
 
 
 @inlined
-def _write_gains(bound: UpperBound, graph: Graph, belief: Belief, node: int, column: int) -> None:
+def _write_gains(
+    bound: UpperBound, graph: BeliefGraph, belief: SparseBelief, node: int, column: int
+) -> None:
     n_actions = len(bound.values)
     expectations(bound.corners[belief.layer], belief, bound.values)
     for action in range(n_actions):
@@ -130,7 +132,7 @@ def _write_gains(bound: UpperBound, graph: Graph, belief: Belief, node: int, col
 
 
 @routine
-def add_point(bound: UpperBound, graph: Graph, belief: Belief, node: int) -> None:
+def add_point(bound: UpperBound, graph: BeliefGraph, belief: SparseBelief, node: int) -> None:
     """Shelve a node's present bounds. Its earlier point stays, still true, until it is pruned."""
     n_actions, numbers = len(bound.values), bound.shelves.numbers.items
     bound.stamp[0] += 1
@@ -147,7 +149,9 @@ def add_point(bound: UpperBound, graph: Graph, belief: Belief, node: int) -> Non
 
 
 @routine
-def prune_points(bound: UpperBound, graph: Graph, parts: Parts, shelf: int, slack: float) -> None:
+def prune_points(
+    bound: UpperBound, graph: BeliefGraph, parts: StateParts, shelf: int, slack: float
+) -> None:
     """Drop a shelf's points that a newer one of their node replaces, or that others imply."""
     tiles, numbers = bound.shelves.tiles.items, bound.shelves.numbers.items
     for implied in (False, True):
