@@ -105,7 +105,7 @@ def unprunable() -> None:
             f"{pruned / whole:.2f}",
         ]
 
-    cases = [("a chaotic map", 15), ("a noise function", 9), ("a dense discrete model", 10)]
+    cases = [("a chaotic map", 15), ("a noise function", 9), ("a dense discrete model", 16)]
     table(["Nothing to prune", "Exhaustive", "Pruned", "Ratio"], (row(*case) for case in cases))
 
 

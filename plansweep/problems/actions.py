@@ -12,6 +12,7 @@ from plansweep.problems.checks import Floats, assign, floats, integer
 MAX_POLICIES = 2**63 - 1
 # A pruned search numbers its policies with Python's own integers.
 _MAX_PRUNED_DIGITS = 1000
+_MAX_PRUNED_ACTIONS = 100_000
 
 
 def digit(index: Any, weight: Any, base: int) -> Any:
@@ -46,6 +47,11 @@ class ActionSet:
     def count_policies(self, horizon: int, *, prune: bool = False) -> int:
         """A^H. To score them all, it must fit a signed 64-bit index."""
         horizon = integer("horizon", horizon, least=1)
+        if prune and len(self) > _MAX_PRUNED_ACTIONS:
+            raise InputError(
+                f"prune takes up to {_MAX_PRUNED_ACTIONS:,} actions, and this set has "
+                f"{len(self):,}. Use fewer, or score every plan."
+            )
         if prune:
             longest = int(_MAX_PRUNED_DIGITS / math.log10(len(self)))
             limit, way_out = f"10^{_MAX_PRUNED_DIGITS} that a pruned search can number", ""
@@ -62,7 +68,8 @@ class ActionSet:
 
     def decode(self, index: int, horizon: int) -> Floats:
         """The (H, p) actions of policy `index`."""
-        index = integer("a policy index", index, most=self.count_policies(horizon, prune=True) - 1)
+        count = self.count_policies(horizon, prune=len(self) <= _MAX_PRUNED_ACTIONS)
+        index = integer("a policy index", index, most=count - 1)
         return self.plan(index, horizon)
 
     def plan(self, index: Any, horizon: int, xp: Any = np) -> Floats:

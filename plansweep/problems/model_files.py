@@ -1,6 +1,7 @@
 """Read models from YAML or JSON files, with messages that give the line at fault."""
 
 import difflib
+import re
 from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ MAX_FILE_BYTES = 32 * 2**20
 MAX_NUMBERS = 10_000_000
 MAX_DEPTH = 32
 
+_WHOLE = re.compile(r"[+-]?\d+|\d+\.0+")
 Built = TypeVar("Built")
 
 
@@ -116,7 +118,8 @@ def numbers(node: yaml.Node, name: str) -> Any:
         raise MisreadError(node, f"{name} must hold numbers, not a mapping.")
     text = node.value.replace("\N{MINUS SIGN}", "-")
     try:
-        return int(text) if text.lstrip("+-").isdigit() else float(text)
+        # Indices may be written as 1.0, by programs that keep every number as a float.
+        return int(text.partition(".")[0]) if _WHOLE.fullmatch(text) else float(text)
     except ValueError:
         raise MisreadError(
             node,

@@ -76,7 +76,7 @@ class SearchJob(SweepJob):
         try:
             search = self.source.derived(searchable, self._solver.horizon, True, self._solver.top)
         except InputError as error:
-            return [str(error)]
+            return [str(error)] if getattr(self.source.problem(), "bound", None) else []
         return bound_faults(search)
 
     @classmethod

@@ -204,27 +204,28 @@ def certify(space: SearchSpace, shards: Iterable[Shard]) -> SearchResult:
         raise IncompleteEnumerationError(
             f"The search is not certified: {'; '.join(faults[:_FAULTS_SHOWN] + more)}."
         )
+    counts = [(s.step_evals, s.visited, s.nan_plans, s.bounded, s.merged) for s in ordered]
+    return result_of(space, ranking, *map(sum, zip(*counts, strict=True)))
+
+
+def result_of(space: SearchSpace, ranking: Ranking, step_evals: int, *totals: int) -> SearchResult:
+    """The result of a complete search, from its best plans and the counts of `certificate_of`."""
     ruined = bool(ranking) and is_ruined(ranking[0][0])
     ranking = () if ruined else ranking
     (best_g, best_index), (runner_up_g, runner_up_index) = (*ranking[:2], _NO_PLAN, _NO_PLAN)[:2]
-    plans = ranked_plans(space, ranking[: space.top])
-    counts = [(s.step_evals, s.visited, s.nan_plans, s.bounded, s.merged) for s in ordered]
-    step_evals, *totals = map(sum, zip(*counts, strict=True))
+    actions, horizon = space.actions, space.horizon
+    plans = tuple([RankedPlan(i, g, actions.plan(i, horizon)) for g, i in ranking[: space.top]])
     decided = not (ruined or too_close_to_call(space, best_g, runner_up_g))
     return SearchResult(
         best_index=best_index,
         best_g=best_g,
-        best_policy=plans[0].policy if plans else space.actions.plan(-1, space.horizon),
+        best_policy=plans[0].policy if plans else actions.plan(-1, horizon),
         runner_up_index=runner_up_index,
         runner_up_g=runner_up_g,
         step_evals=step_evals,
         certificate=certificate_of(space, *totals, decided=decided),
         plans=plans,
     )
-
-
-def ranked_plans(space: SearchSpace, ranking: Ranking) -> tuple[RankedPlan, ...]:
-    return tuple(RankedPlan(i, g, space.actions.plan(i, space.horizon)) for g, i in ranking)
 
 
 def too_close_to_call(space: SearchSpace, best_g: Any, runner_up_g: Any) -> Any:

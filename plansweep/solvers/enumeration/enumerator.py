@@ -16,12 +16,14 @@ from plansweep.problems.checks import integer
 from plansweep.solvers.enumeration.certificate import (
     Certificate,
     RankedPlan,
+    Ranking,
     SearchResult,
     SearchSpace,
     Shard,
     certificate_of,
     certify,
     is_ruined,
+    result_of,
     too_close_to_call,
 )
 from plansweep.solvers.enumeration.compiling import compiler_options, device, without_options
@@ -80,7 +82,10 @@ class Enumerator:
         summary, scores = self._call(space.kept, keep_scores, inputs, self._whole_range)
         if isinstance(summary, jax.core.Tracer):
             return _traced_result(space, summary, scores)
-        result = certify(space, [_shard(space, 0, policies, summary)])
+        ranking, (visited, step_evals, nan_plans) = _unpacked(space, summary)
+        if visited != policies:
+            certify(space, [_shard(space, 0, policies, summary)])  # It raises.
+        result = result_of(space, ranking, step_evals, visited, nan_plans)
         return result if scores is None else dataclasses.replace(result, g=np.asarray(scores))
 
     def shard(self, space: SearchSpace, inputs: Any, start: int, stop: int) -> Shard:
@@ -120,12 +125,18 @@ def _program(
     return search
 
 
-def _shard(space: SearchSpace, start: int, stop: int, summary: Array) -> Shard:
+def _unpacked(space: SearchSpace, summary: Array) -> tuple[Ranking, list[int]]:
+    """The best plans, and the kernel's three counts."""
     values = np.asarray(summary)
-    visited, step_evals, nan_plans, *indices = values[: -space.kept].tolist()
-    places = zip(values[-space.kept :].view(np.float64).tolist(), indices, strict=True)
+    numbers, scores = values.tolist(), values.view(np.float64).tolist()[-space.kept :]
+    places = zip(scores, numbers[3:], strict=False)
+    return tuple([place for place in places if place[1] >= 0]), numbers[:3]
+
+
+def _shard(space: SearchSpace, start: int, stop: int, summary: Array) -> Shard:
+    ranking, (visited, step_evals, nan_plans) = _unpacked(space, summary)
     return Shard.ranking_of(
-        tuple(place for place in places if place[1] >= 0),
+        ranking,
         start=start,
         stop=stop,
         visited=visited,

@@ -55,7 +55,7 @@ def score_range(
         scored, nan_plans, contenders = _count(block, tally.g[-1], tally.indices[-1])
         best = tally.g, tally.indices
         if one_block:
-            g, index = _rank(best, block)
+            g, index = _rank(best, block, alone=True)
         else:
             g, index = lax.cond(contenders > 0, _rank, lambda best, _: best, best, block)
         scores = None if tally.scores is None else _keep(tally.scores, block)
@@ -84,16 +84,17 @@ def _rows(block: Block) -> Array:
 
 
 def _count(block: Block, last_g: Array, last_index: Array) -> tuple[Array, Array, Array]:
-    """How many policies a block scored, how many as NaN, and how many beat the last one ranked.
+    """How many policies a block scored, how many as NaN, and how many may beat the last ranked.
 
     Nearly every block has no contender, so this one pass is all that it costs. The three counts
     ride in one integer, to keep it one pass.
     """
-    earlier_rows = last_index - block.first
+    # A tie can only beat it in a lane whose policies begin before it.
+    just_above = last_g + (jnp.abs(last_g) * 2.0**-50 + np.finfo(np.float64).tiny)
+    limits = jnp.where(block.first < last_index, just_above, last_g)
 
     def counts(row: Array | int, scores: Array) -> Array:
-        beats = (scores < last_g) | (scores == last_g) & (row < earlier_rows) & (scores < np.inf)
-        count = jnp.where(beats, 1 + (1 << 2 * _COUNT_BITS), 1)
+        count = jnp.where(scores < limits, 1 + (1 << 2 * _COUNT_BITS), 1)
         count = jnp.where(jnp.isnan(scores), 1 + (1 << _COUNT_BITS), count)
         return jnp.where(block.live(row), count, 0)
 
@@ -107,8 +108,11 @@ def _count(block: Block, last_g: Array, last_index: Array) -> tuple[Array, Array
     return total & mask, total >> _COUNT_BITS & mask, total >> 2 * _COUNT_BITS
 
 
-def _rank(best: _Places, block: Block) -> _Places:
-    """Insert a block's finite scores among `best`, the lowest first, while they belong there."""
+def _rank(best: _Places, block: Block, alone: bool = False) -> _Places:
+    """Insert a block's finite scores among `best`, the lowest first, while they belong there.
+
+    A block that is `alone` is the whole search, so `best` is empty.
+    """
     rows = _rows(block)
     g = jnp.where(block.live(rows) & jnp.isfinite(block.scores), block.scores, np.inf)
     index = block.first + rows
@@ -132,6 +136,10 @@ def _rank(best: _Places, block: Block) -> _Places:
         return (scores, indices), lowest_after(new)
 
     first = lowest_after((jnp.float64(-np.inf), jnp.int64(0)))
+    if alone and len(best[0]) == 2:
+        # A loop would take longer to start than so small a search does to run.
+        scores, indices = map(jnp.stack, zip(first, lowest_after(first), strict=True))
+        return scores, indices
     return lax.while_loop(belongs, insert, (best, first))[0]
 
 

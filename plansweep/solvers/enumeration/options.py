@@ -1,5 +1,6 @@
 """What is asked of a search, whatever its step function. Importing this needs no JAX."""
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -30,10 +31,15 @@ class SearchOptions:
         )
 
     def space(
-        self, actions: ActionSet, fingerprint: str, bound: str | None = None, *bound_content: Any
+        self,
+        actions: ActionSet,
+        fingerprint: str,
+        bound: str | None = None,
+        *bound_content: Any,
+        negligible: float = math.inf,
     ) -> SearchSpace:
         """The space of a problem. A pruned search's fingerprint covers its bound as well."""
-        if not self.prune:
-            return SearchSpace(actions, self.horizon, fingerprint, self.top)
-        fingerprint = digest(fingerprint, bound, *bound_content)
-        return SearchSpace(actions, self.horizon, fingerprint, self.top, bound or MERGING_ALONE)
+        name = None
+        if self.prune:
+            name, fingerprint = bound or MERGING_ALONE, digest(fingerprint, bound, *bound_content)
+        return SearchSpace(actions, self.horizon, fingerprint, self.top, name, negligible)

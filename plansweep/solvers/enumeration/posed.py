@@ -53,7 +53,7 @@ class PosedSearch:
             return self._evaluate_pruned(keep_scores)
         result = self.enumerator.evaluate(self.space, self.inputs, keep_scores, max_policies)
         decided = result.certificate.decided
-        if self.more_precise and not is_traced(decided) and not decided and result.best_index < 0:
+        if decided is False and self.more_precise and result.best_index < 0:
             return self._fallback.evaluate(keep_scores, max_policies)
         return result
 

@@ -43,8 +43,8 @@ class EfeLayout:
     def space(self, query: Floats | None) -> SearchSpace:
         """The space for a packed belief and preference, or for any if they are being traced."""
         content = self._digest if query is None else self._digest + query.tobytes()
-        space = self.options.space(self.actions, hash_bytes(content), self._bound)
-        return space._replace(negligible=NEGLIGIBLE)
+        fingerprint = hash_bytes(content)
+        return self.options.space(self.actions, fingerprint, self._bound, negligible=NEGLIGIBLE)
 
     def tiling(self, stable: bool) -> Tiling:
         """The layout for the square-root form of the step if `stable`, or else for the faster."""

@@ -81,26 +81,18 @@ class EfeSearch:
         traced = any(map(is_traced, parts))
         xp: Any = jnp if traced else np
         query = pack_query(belief, preference, xp)
-        space, suits = (
-            layout.space(None if traced else query),
-            layout.conditioning.suits_covariances,
-        )
-        if stable or self._stable or not (is_traced(belief.cov) or suits(belief)):
-            root = _traced_root(belief.cov) if is_traced(belief.cov) else belief.root
-            query = pack_query(belief, preference, xp, root)
-            return self._posed(space, root_form.objective, query, belief, preference)
-        if is_traced(belief.cov):
-            return PosedSearch(space, self._enumerator(_unless_ruined), (query, suits(belief)))
-        posed = self._posed(space, covariance_form.objective, query, belief, preference)
-        posed.more_precise = partial(self.pose, belief, preference, stable=True)
-        return posed
-
-    def _posed(
-        self, space: SearchSpace, objective: Any, query: Any, belief: Belief, preference: Preference
-    ) -> PosedSearch:
-        stable = objective is root_form.objective
-        bound = partial(lane_bound, self._layout, belief, preference, stable)
-        return PosedSearch(space, self._enumerator(objective), query, bound)
+        space = layout.space(None if traced else query)
+        suits = not (stable or self._stable) and layout.conditioning.suits_covariances(belief)
+        if is_traced(suits):
+            return PosedSearch(space, self._enumerator(_unless_ruined), (query, suits))
+        bound = partial(lane_bound, layout, belief, preference, not suits)
+        if suits:
+            in_root_form = partial(self.pose, belief, preference, stable=True)
+            enumerator = self._enumerator(covariance_form.objective)
+            return PosedSearch(space, enumerator, query, bound, in_root_form)
+        root = _traced_root(belief.cov) if is_traced(belief.cov) else belief.root
+        query = pack_query(belief, preference, xp, root)
+        return PosedSearch(space, self._enumerator(root_form.objective), query, bound)
 
     def _enumerator(self, objective: Any) -> Enumerator:
         if objective not in self._enumerators:

@@ -16,10 +16,12 @@ from jax import Array, lax
 from plansweep.solvers.efe.gaussian.conditioning import ROOT_FORM_LIMIT
 from plansweep.solvers.efe.gaussian.model import KernelModel, SplitNoise
 from plansweep.solvers.efe.gaussian.step import Preview, drowns, function_noise, unpack_query
-from plansweep.solvers.efe.lanes import apply, at, shared
+from plansweep.solvers.efe.lanes import apply, at, shared, total
 from plansweep.solvers.enumeration.certificate import RUINED_COST
 from plansweep.solvers.enumeration.logarithm import log_ratio, where_positive
 from plansweep.solvers.enumeration.walk import LaneStep
+
+_WRITTEN_OUT_COLUMNS = 8
 
 
 class RootBelief(NamedTuple):
@@ -51,16 +53,20 @@ def step(
     mean, root, ruined = _predict(model, state, action)
     m, n = model.sensor_matrix.shape
     noise_pivots, noise_root = cholesky(_noise(model.sensor_noise, mean))
-    rows = _with_reading(model.sensor_matrix, noise_root, root)
-    reading, given_info = _condition(rows, m), noise_pivots
+    # Only the noise depends on the action, so the rest is made small before it joins.
+    signal = apply(model.sensor_matrix, root)
+    reading = _join([_condition(signal, m).columns, noise_root], axis=1)
+    given_info = noise_pivots
     if model.info is not None:
-        order = np.array([*(m + i for i in model.info), *range(m)])
-        given_info = _condition(rows[order], len(order)).pivots
-        given_info = [where_positive(given_info + noise_pivots, p) for p in given_info[-m:]]
-    cost = _pragmatic(model, target, precision, mean, rows[:m])
-    cost -= log_ratio(reading.pivots, given_info) / 2
+        known = _condition(_join([root[np.array(model.info)], signal], axis=0), len(model.info))
+        unexplained = where_positive(known.pivots, _condition(known.rest, m).columns)
+        pivots = _condition(_join([unexplained, noise_root], axis=1), m).pivots
+        given_info = [where_positive(noise_pivots, pivot) for pivot in pivots]
+    cost = _pragmatic(model, target, precision, mean, reading)
+    cost -= log_ratio(_condition(reading, m).pivots, given_info) / 2
     ruined |= drowns(model.sensor_matrix, _variances(root), noise_pivots, ROOT_FORM_LIMIT)
-    after = RootBelief(mean, _condition(reading.rest, n).columns)
+    contracted = _condition(_with_reading(model.sensor_matrix, noise_root, root), m).rest
+    after = RootBelief(mean, _condition(contracted, n).columns)
     return after, jnp.where(ruined, RUINED_COST, cost)
 
 
@@ -119,7 +125,7 @@ def _condition(
 
     def project(carry: Any, k: Any) -> tuple[Any, Any]:
         rows, mean = carry
-        covariances = jnp.sum(rows * rows[k], axis=1, keepdims=True)
+        covariances = _sum_columns(rows * rows[k])[:, None]
         if related is not None:
             covariances *= related[k][:, None]
         pivot = covariances[k, 0]
@@ -129,7 +135,7 @@ def _condition(
         carry = jnp.where(others, rows - gains * rows[k], 0.0), mean - gains * mean[k]
         return carry, [pivot, at(gains, 0, axis=1) * jnp.sqrt(pivot)]
 
-    start = _with_lanes(rows, lanes), _with_lanes(mean, lanes)
+    start = rows, _with_lanes(mean, lanes)
     (rows, mean), (pivots, columns) = lax.scan(project, start, jnp.arange(count))
     return _Conditioned(list(pivots), columns.swapaxes(0, 1), rows[count:], mean[count:])
 
@@ -145,7 +151,7 @@ def _pragmatic(
     model: KernelModel, target: Array, precision: Array, mean: Array, reading: Array
 ) -> Array:
     columns = _join([apply(model.sensor_matrix, mean) - target, reading], axis=1)
-    return jnp.sum(columns * apply(precision, columns), axis=(0, 1)) / 2
+    return total(_sum_columns(columns * apply(precision, columns))) / 2
 
 
 def _noise(noise: SplitNoise, mean: Array) -> Array:
@@ -162,7 +168,14 @@ def _noise(noise: SplitNoise, mean: Array) -> Array:
 
 
 def _variances(root: Array) -> Array:
-    return jnp.sum(root * root, axis=1)
+    return _sum_columns(root * root)
+
+
+def _sum_columns(matrix: Array) -> Array:
+    # XLA vectorises a written-out sum far better than a reduction.
+    if matrix.shape[1] > _WRITTEN_OUT_COLUMNS:
+        return jnp.sum(matrix, axis=1)
+    return total(at(matrix, j, axis=1) for j in range(matrix.shape[1]))
 
 
 def _join(blocks: list[Array], axis: int) -> Array:

@@ -50,8 +50,10 @@ def beam_search(
     for depth in range(space.horizon):
         floors = np.fmax(nodes.child_floors(n_actions), highest_floors.repeat(n_actions))
         children = np.array([prefix[depth]]) if depth < len(prefix) else np.arange(len(floors))
-        # The first actions have no bounds yet, so all of them are tried.
-        if len(children) > width and depth > 0:
+        if len(children) > width and depth == 0:
+            # The first actions have no bounds yet, so an even spread of them is tried.
+            children, dropped = np.arange(width) * n_actions // width, -math.inf
+        elif len(children) > width:
             promise = nodes.scores.repeat(n_actions)
             if trust_bound and nodes.ahead is not None:
                 promise = nodes.child_floors(n_actions)

@@ -17,6 +17,7 @@ from plansweep.solvers.enumeration.pruning.nodes import (
     Advancing,
     Nodes,
     dominated,
+    repeats,
     require_precision,
     require_sound,
     slack,
@@ -28,7 +29,8 @@ _OPEN, _OUTSIDE, _SCORED, _SCORED_NAN, _BOUNDED, _BOUNDED_NAN, _MERGED = range(7
 _CALLS_AT_A_TIME = 8
 # Numbers that all layers may hold for the sake of merging, which finds most in wide layers.
 _MEMORY_NUMBERS = 2**25
-_WORTHWHILE_MERGING = 0.1
+# With this share of repeats in a narrow layer, all of its level's states may fit in a wide one.
+_WORTHWHILE_REPEATS = 0.003
 
 
 @dataclass(eq=False)
@@ -40,7 +42,7 @@ class _Layer:
         waiting: The children that are still to be advanced, with their lower bounds in `floors`.
         straddling: The first and last child, if they hold policies outside the range, or -1.
             These are never set aside, so that every count is of whole subtrees.
-        merging: Whether many of these prefixes' siblings were merged.
+        merging: Whether their states repeat enough that their children should be taken together.
     """
 
     nodes: Nodes | None
@@ -182,9 +184,9 @@ class Descent:
         # A score that is not finite stays so, and such a plan never wins.
         fates = np.isinf(nodes.scores) * np.int8(_BOUNDED)
         fates[np.isnan(nodes.scores)] = _BOUNDED_NAN
-        merged = dominated(nodes, self._space.kept, self._scale)
-        fates[merged] = _MERGED
-        merging = len(merged) > _WORTHWHILE_MERGING * len(children)
+        if repeated := repeats(nodes):
+            fates[dominated(nodes, self._space.kept, self._scale)] = _MERGED
+        merging = repeated > _WORTHWHILE_REPEATS * len(children)
         if len(rows := set_aside(fates)) < len(children):
             nodes, children, floors = nodes.only(rows), children[rows], floors[rows]
         if len(rows):

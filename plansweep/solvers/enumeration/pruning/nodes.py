@@ -80,14 +80,19 @@ def require_sound(scores: Floats, floors: Floats, scale: float) -> None:
         )
 
 
+def repeats(nodes: Nodes, times: int = 1) -> int:
+    """How many prefixes have a hash that `times` others before them have."""
+    ordered = np.sort(nodes.hashes)
+    return int(np.count_nonzero(ordered[times:] == ordered[:-times]))
+
+
 def dominated(nodes: Nodes, kept: int, scale: float) -> NDArray[np.intp]:
     """The prefixes that `kept` others beat whatever follows, by reaching the very same state.
 
     One prefix beats another if its score is lower by more than rounding could later close, or if
     it is equal and its index is lower. Without a finite `scale`, only equal scores count.
     """
-    ordered = np.sort(nodes.hashes)
-    if not np.any(ordered[kept:] == ordered[:-kept]):
+    if not repeats(nodes, kept):
         return np.empty(0, np.intp)
     order = np.lexsort((nodes.scores, nodes.hashes))
     states, scores = nodes.states.take(order, axis=0), nodes.scores[order]

@@ -17,6 +17,7 @@ _TRIAL_SHARE = 0.1
 # Where it does not, scoring every plan goes on for this many times as long as the trial took.
 _WHOLE_PER_TRIAL = 12
 _LONG_BEAM_CALLS = 8
+_BEAM_CHILDREN = 2**23
 _SAMPLED_PREFIXES = 32
 
 
@@ -51,7 +52,8 @@ def run_task(
             left = _evenly(tail.stop, task, floor, size, tiling)
             return TaskReport(shard, left, spent + tail.visited * tiling.seconds_per_policy)
     descent.run(budget)
-    pieces = min(math.ceil(2 * descent.calls_left() / budget) + 1, task.pieces)
+    # A descent that merges overruns its budget, and each piece would take as long again.
+    pieces = min(math.ceil(2 * descent.calls_left() / max(budget, descent.calls)) + 1, task.pieces)
     left = tuple(descent.unsettled(pieces, call_seconds))
     return TaskReport(descent.settled(), left, descent.calls * call_seconds)
 
@@ -60,7 +62,8 @@ def _beam_report(
     task: SearchTask, expander: Advancing, space: SearchSpace, tiling: Tiling
 ) -> TaskReport:
     calls = 1 if task.target is None else _LONG_BEAM_CALLS
-    found = beam_search(expander, space, max(calls * expander.lanes, 4 * space.kept))
+    width = max(calls * expander.lanes, min(4 * space.kept, _BEAM_CHILDREN // expander.n_actions))
+    found = beam_search(expander, space, width)
     shard = Shard.ranking_of(
         found.ranking,
         start=0,
@@ -94,10 +97,14 @@ def _joined(head: Shard, tail: Shard, expander: Advancing, space: SearchSpace) -
 def _evenly(
     start: int, task: SearchTask, floor: float, size: int, tiling: Tiling
 ) -> tuple[OpenRange, ...]:
-    """The rest of a task's range, in equal pieces of at least `size` if it has that many."""
+    """The rest of a task's range, in equal pieces of at least `size` if it has that many.
+
+    They end where tiles do, since the exhaustive kernel pays in full for a part of one.
+    """
     rest = task.stop - start
-    pieces = min(-(-rest // size), task.pieces)
-    edges = [start + rest * i // pieces for i in range(pieces)] + [task.stop]
+    pieces = max(min(rest // size, task.pieces), 1)
+    cuts = ((start + rest * i // pieces) // tiling.size * tiling.size for i in range(pieces))
+    edges = sorted({start, *(cut for cut in cuts if cut > start), task.stop})
     return tuple(
         OpenRange(a, b, floor, (b - a) * tiling.seconds_per_policy) for a, b in pairwise(edges)
     )
