@@ -1,4 +1,4 @@
-"""Drive the report and the dashboard in a headless browser. The benchmark uses this too."""
+"""Drive the report and the dashboard in headless Chromium. The benchmark uses this too."""
 
 import contextlib
 import re
@@ -9,38 +9,17 @@ import sys
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 LAPTOP = {"width": 1366, "height": 768}
 _QUIET = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]
-_QUIET_FIREFOX = {
-    "network.dns.disabled": True,
-    "network.dns.native_https_query": False,
-    "network.trr.mode": 5,
-    "network.captive-portal-service.enabled": False,
-    "network.connectivity-service.enabled": False,
-}
 
 
 @contextlib.contextmanager
 def chromium():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
-        try:
-            yield browser
-        finally:
-            browser.close()
-
-
-@contextlib.contextmanager
-def firefox():
-    """The system's own, through WebDriver BiDi. It can look up no name, and so reach no service."""
-    with sync_playwright() as playwright:
-        browser = playwright.firefox.launch(
-            channel="moz-firefox", executable_path=FIREFOX, firefox_user_prefs=_QUIET_FIREFOX
-        )
         try:
             yield browser
         finally:

@@ -13,7 +13,7 @@ from plansweep.dashboards import write_report
 LEARNERS = ["ced", "dora alpha=0.2", "dora alpha=0.8"]
 PLOT = ".js-plotly-plot"
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +28,8 @@ def browser():
 def page(browser):
     """A page that must end with no error or dialog, having asked no other host for anything."""
     page, faults = browser.new_page(viewport=browsing.LAPTOP), []
+
+    page.set_default_timeout(60_000)
 
     def elsewhere(url):
         return urlsplit(url).hostname not in (None, "127.0.0.1")

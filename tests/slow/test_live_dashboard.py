@@ -84,7 +84,11 @@ def test_an_update_leaves_the_reader_where_they_were(page, browser):
             "plot => plot.data.some((t) => t.visible)", arg=plot.element_handle()
         )
         area = plot.locator(".nsewdrag")
-        area.drag_to(area, source_position={"x": 60, "y": 20}, target_position={"x": 160, "y": 120})
+        area.hover(position={"x": 60, "y": 20})
+        box = area.bounding_box()
+        page.mouse.down()
+        page.mouse.move(box["x"] + 160, box["y"] + 120, steps=3)
+        page.mouse.up()
         zoomed = x_range(page)
         assert zoomed[0] > 1
         folded = page.locator("details", has_text="Outcomes and work")

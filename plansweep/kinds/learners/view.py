@@ -15,7 +15,9 @@ from plansweep.dashboards.views import TrialsView
 from plansweep.kinds.learners import (
     ABOVE_OPTIMUM,
     DIJKSTRA_INEXACT,
+    GAP,
     KINDS_OF_WORK,
+    MS_PER_EPISODE,
     OPTIMAL_SUCCESS,
     REGRET,
 )
@@ -28,10 +30,12 @@ from plansweep.sweeps.results.entries import Entry
 from plansweep.sweeps.results.examples import Examples
 from plansweep.sweeps.results.scores import Problem, Scores
 from plansweep.sweeps.results.snapshot import CURVE_POINTS, Reduction
+from plansweep.sweeps.terminal import console
 
 _RATES = m.SUCCESS, m.CRASH, m.TIMEOUT
 # A problem is flagged when its optimal policy reaches the goal less often than this.
 _SELDOM = 0.5
+_WIDE_TERMINAL = 100
 _CURVES = Reduction(
     "episodes",
     ("regret", "cost"),
@@ -45,11 +49,13 @@ class LearnerView(TrialsView):
     by_episode: Mapping[str, str] = {"regret": "Regret", "cost": "Cost paid"}
 
     def brief_leaderboard(self, scores: Scores, problem: Problem) -> TableBlock:
-        """A terminal is narrow, so one column shows only beside online planners."""
-        table = super().brief_leaderboard(scores, problem)
-        if any(entry.cells[0].row["kind"] != self.kind.name for entry in problem.entries):
-            return table
-        return replace(table, columns=[c for c in table.columns if c.key != ABOVE_OPTIMUM.key])
+        """A terminal is narrow, so some columns show only where they are needed most."""
+        table, spared = super().brief_leaderboard(scores, problem), []
+        if all(entry.cells[0].row["kind"] == self.kind.name for entry in problem.entries):
+            spared.append(ABOVE_OPTIMUM.key)
+            if console().width < _WIDE_TERMINAL and scores.headline(problem) == REGRET:
+                spared += [GAP.key, MS_PER_EPISODE.key]
+        return replace(table, columns=[c for c in table.columns if c.key not in spared])
 
     def notes(self, scores: Scores, problem: Problem) -> Blocks:
         yield from online.timing_notes(scores, problem)
