@@ -132,8 +132,8 @@ def test_a_descent_stopped_anywhere_has_settled_one_range(seed, start, size, cal
 
 def test_the_order_of_reports_changes_nothing():
     rng = np.random.default_rng(0)
-    edges = rng.integers(STATES, size=(STATES, 3)), rng.random((STATES, 3))
-    automaton = Automaton(*edges, np.zeros((LONGEST, STATES)))
+    edges = np.arange(1, 3**9 + 1).reshape(-1, 3) % 3**8, rng.random((3**8, 3))
+    automaton = Automaton(*edges, np.zeros((LONGEST, 3**8)))
     first, second = (in_small_tasks(automaton, 8, 300, True, f) for f in (len, rng.shuffle))
     assert len(first.shards) > 10
     assert repr(first.shards) == repr(second.shards)
