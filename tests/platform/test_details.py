@@ -3,6 +3,7 @@
 import math
 import pickle
 import tempfile
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -53,3 +54,10 @@ def test_a_key_that_comes_twice_in_one_commit_keeps_one_rows_details():
     first, second = ({"name": "a", DETAILS: {"steps": pa.table({"step": [n]})}} for n in (1, 2))
     Store("out").commit(WALKS, [first, second])
     assert Store("out").read_details(WALKS, STEPS)["step"].to_pylist() == [2]
+
+
+def test_a_column_that_no_file_has_is_null_in_every_row():
+    Store("out").commit(WALKS, [{"name": "a", DETAILS: {"steps": pa.table({"step": [1, 2]})}}])
+    later = replace(STEPS, schema=STEPS.schema.append(pa.field("mud", pa.float64())))
+    (part,) = Store("out").scan_details(WALKS, later, ["mud"])
+    assert part.to_pydict() == {"mud": [None, None]}
