@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import plansweep
-from benchmarks.harness import best_seconds, headline, on_one_core, run_sections, seconds, table
+from benchmarks.harness import cpu_seconds, headline, on_one_core, run_sections, seconds, table
 from benchmarks.search import MODELS, problem_named
 from plansweep.problems.actions import ActionSet
 
@@ -35,7 +35,9 @@ def pruned_command(name: str, horizon: int, *overrides: str) -> tuple[float, dic
         solver = ["solver.prune=true", f"solver.horizon={horizon}"]
         command = [sys.executable, "-m", "plansweep", "run", *problem, *solver, *overrides]
         run = partial(subprocess.run, [*command, f"out={folder}"], capture_output=True, check=True)
-        return seconds(run), plansweep.load(folder).searches.to_dict("records")[0]
+        taken, results = seconds(run), plansweep.load(folder)
+        search = results.searches.to_dict("records")[0]
+        return taken, search | {"cpu_seconds": results.shards["cpu_seconds"].sum()}
 
 
 def commands() -> None:
@@ -47,10 +49,11 @@ def commands() -> None:
         assert search["warrant"] == "PROVED" and search["best_g"] < known + 1e-6
         case = f"{name}, H = {horizon}" + f", top {top}" * (top > 1)
         headline("Pruned search", case, f"{taken:.1f} s")
+        times = (f"{time:.1f} s" for time in (search["cpu_seconds"], taken))
         counts = (f"{search[column]:.1e}" for column in ("expected", "step_evals"))
-        return [case, *counts, f"{search['best_g']:.6f}", f"{taken:.1f} s"]
+        return [case, *counts, f"{search['best_g']:.6f}", *times]
 
-    headings = ["Problem", "Plans", "Step evaluations", "Best G", "Whole command"]
+    headings = ["Problem", "Plans", "Step evaluations", "Best G", "CPU in shards", "Whole command"]
     table(headings, (row(*case) for case in CASES))
 
 
@@ -92,7 +95,7 @@ def _both_modes(name: str, horizon: int) -> list[float]:
         efe = EfeSearch(model, problem.actions, horizon, prune=prune)
         return partial(efe.evaluate, problem.belief, problem.preference)
 
-    return [best_seconds(search(prune), 0) for prune in (False, True)]
+    return [min(cpu_seconds(call), cpu_seconds(call)) for call in map(search, (False, True))]
 
 
 def unprunable() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import best_seconds, headline, on_one_core, run_sections, seconds, table
+from benchmarks.harness import cpu_seconds, headline, on_one_core, run_sections, table
 from plansweep.problems.discrete import DiscreteModel, DiscreteProblem, read_aif_file
 
 MODELS = Path(__file__).parents[1] / "tests" / "data" / "aif"
@@ -59,6 +59,10 @@ def pymdp_scores(problem: DiscreteProblem, horizon: int) -> Callable[[], Any]:
     return lambda: -np.asarray(infer(belief))
 
 
+def _warm(call: Callable[[], object]) -> float:
+    return min(cpu_seconds(call) for _ in range(4))
+
+
 def _side_by_side(name: str, horizon: int) -> tuple[int, int, list[float]]:
     from plansweep.solvers.efe import DiscreteSearch
 
@@ -72,7 +76,7 @@ def _side_by_side(name: str, horizon: int) -> tuple[int, int, list[float]]:
 
     assert np.allclose(every_score(), peer(), rtol=1e-9, atol=1e-9)
     calls = lambda: search.evaluate(problem.belief), every_score, peer
-    return horizon, len(problem.actions) ** horizon, [best_seconds(call, 0.5) for call in calls]
+    return horizon, len(problem.actions) ** horizon, list(map(_warm, calls))
 
 
 def every_plan() -> None:
@@ -95,8 +99,8 @@ def _merging_seconds(name: str, horizon: int) -> tuple[float, float, int]:
 
     problem = problem_named(name)
     search = DiscreteSearch(problem.model, horizon, prune=True)
-    cold = seconds(lambda: search.evaluate(problem.belief))
-    warm = best_seconds(lambda: search.evaluate(problem.belief))
+    cold = cpu_seconds(lambda: search.evaluate(problem.belief))
+    warm = _warm(lambda: search.evaluate(problem.belief))
     return cold, warm, search.evaluate(problem.belief).step_evals
 
 

@@ -48,6 +48,13 @@ def best_seconds(function: Callable[[], object], at_least: float = 1.0, times: i
     return min(taken)
 
 
+def cpu_seconds(function: Callable[[], object]) -> float:
+    """What a call takes on one core, even if other programs share that core."""
+    began = time.process_time()
+    function()
+    return time.process_time() - began
+
+
 def run_in_python(*overrides: str) -> tuple[float, Any]:
     """The wall time of `plansweep.run` into an empty folder, and its result."""
     results = []

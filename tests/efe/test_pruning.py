@@ -62,9 +62,9 @@ def found(result):
 
 
 class PlainExpander:
-    """With so few lanes, small searches have many layers and tasks. Its hashes collide."""
+    """With so few lanes and such wide states, small searches take many tasks. Hashes collide."""
 
-    n_actions, lanes, width, calls = 3, 2, 1, 0
+    n_actions, lanes, width, calls = 3, 2, 2**19, 0
 
     def __init__(self, automaton, horizon, bounded):
         self.automaton, self.horizon, self.bounded = automaton, horizon, bounded
