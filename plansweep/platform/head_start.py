@@ -1,16 +1,17 @@
 """Work in this process until a run proves long enough to be worth the start of a real pool."""
 
-import time
 from collections.abc import Callable, Set
 from concurrent.futures import Future, wait
 
+from plansweep.compilation import COMPILER_CLOCK
 from plansweep.platform.pools import Pool, Reply
 from plansweep.platform.threads import in_background
 from plansweep.platform.worker import Answer, Batch, Worker
 
 # About what the pool takes to start, to load its workers and to stop.
 POOL_SECONDS = 5.0
-# A batch that takes this long holds a long unit, or is compiling.
+# A batch that takes this long holds a long unit. Time spent on Numba's kernels does not count: a
+# pool's workers would each compile them again, where later they can load them.
 _PATIENCE_SECONDS = 2.0
 # The least time over which a rate is believed.
 _SAMPLE_SECONDS = 0.3
@@ -56,7 +57,7 @@ class HeadStart:
         if self._pool is not None:
             return self._pool.submit(batch, seconds)
         answer = in_background(lambda: self._worker.answer(batch, seconds))
-        self._held = batch, answer, time.monotonic()
+        self._held = batch, answer, COMPILER_CLOCK.other_seconds()
         return "here"
 
     def submit_copy(self, batch: Batch, seconds: float, avoid: Set[str]) -> str | None:
@@ -72,7 +73,7 @@ class HeadStart:
                 replies.append(Reply(batch, answer.result()))
                 done = len(answer.result().rows)
                 if self._warm:
-                    self._timed_seconds += time.monotonic() - began
+                    self._timed_seconds += COMPILER_CLOCK.other_seconds() - began
                     self._timed_units += done
                 self._held, self._warm, self._left = None, True, self._left - done
         if self._pool is None and self._is_long():
@@ -88,7 +89,7 @@ class HeadStart:
         if self._left < 2:
             return False
         if self._held is not None:
-            return time.monotonic() - self._held[2] > _PATIENCE_SECONDS
+            return COMPILER_CLOCK.other_seconds() - self._held[2] > _PATIENCE_SECONDS
         if self._timed_seconds < _SAMPLE_SECONDS:
             return False
         ahead = self._left * self._timed_seconds / self._timed_units

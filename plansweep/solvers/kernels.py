@@ -12,10 +12,13 @@ from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
 
 from plansweep.solvers.kernel_cache import KernelCache
+from plansweep.solvers.kernel_compiler import new_dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Numba checks a signed index for being negative at every use, so kernels' indices are unsigned.
 Indices: TypeAlias = NDArray[np.uint32]
+_CACHE_LINE = 64
+_INLINED: Any = {"forceinline": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function, **options: Any) -> Function:
@@ -23,7 +26,7 @@ def kernel(function: Function, **options: Any) -> Function:
 
     It must not return arrays in a tuple: Numba can crash on those if Ctrl-C came during the call.
     """
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher: Any = new_dispatcher(function, nogil=True, error_model="numpy", **options)
     dispatcher._cache = KernelCache(function)
     return dispatcher
 
@@ -37,6 +40,11 @@ def running_seconds() -> float:
     return time.perf_counter() - (_compiler_clock.duration if _compiler_clock.done else 0.0)
 
 
+def in_place_kernel(function: Function) -> Function:
+    """A kernel that makes no array. It counts no references, so it compiles and runs sooner."""
+    return kernel(function, _nrt=False)
+
+
 def inlined_kernel(function: Function) -> Function:
     """A small kernel that allocates nothing, and that other kernels inline."""
     return kernel(function, forceinline=True, _nrt=False)
@@ -44,7 +52,7 @@ def inlined_kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Let kernels call a small function, which is inlined there and stays plain Python here."""
-    return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
+    return register_jitable(error_model="numpy", _nrt=False, **_INLINED)(function)
 
 
 def method_caller(name: str) -> Callable[..., Any]:
@@ -56,12 +64,19 @@ def method_caller(name: str) -> Callable[..., Any]:
     def call(owner: Any, *arguments: Any) -> Any:
         return getattr(owner, name)(*arguments)
 
-    @overload(call)
+    @overload(call, jit_options=_INLINED)
     def compiled(owner, *arguments):  # type: ignore[no-untyped-def]
         method = getattr(owner.instance_class, name)
         return lambda owner, *arguments: method(owner, *arguments)
 
     return call
+
+
+def aligned_zeros(length: int, dtype: Any = np.float64) -> NDArray[Any]:
+    """Zeros that start on a cache line. Vectors that straddle two load at half the speed."""
+    size = length * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(dtype)
 
 
 def frozen(array: Any, dtype: type) -> Any:

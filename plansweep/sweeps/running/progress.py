@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from itertools import islice
 from typing import Any, Self
 
 from rich import progress
 
+from plansweep.compilation import COMPILER_CLOCK
 from plansweep.platform.store import RowBatch
 from plansweep.platform.work import Work
 from plansweep.sweeps.running.job import Outlook, SweepJob
@@ -54,6 +56,12 @@ class LogTimes:
         return True
 
 
+@cache
+def _announce_compiling() -> None:
+    """Once for each process."""
+    say("Compiling the solvers. This takes some seconds, and is kept for later runs.", err=True)
+
+
 class Progress:
     """A bar with the rate and the time left; or, without a terminal, an occasional line."""
 
@@ -87,10 +95,12 @@ class Progress:
         self._task = self._bar.add_task("starting", total=self._total)
 
     def __enter__(self) -> Self:
+        COMPILER_CLOCK.listeners.append(_announce_compiling)
         self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        COMPILER_CLOCK.listeners.remove(_announce_compiling)
         if not self._bar.disable:
             self._bar.stop()
         if self._line:
@@ -133,6 +143,10 @@ class Progress:
             rate = (self._done - self._first[1]) / (now - self._first[0])
             parts.append(f"{rate / 1e6:,.1f} M/s" if rate > 1e5 else f"{rate:,.1f}/s")
             parts.append(f"{duration((self._total - self._done) / rate)} left")
+        if COMPILER_CLOCK.is_running:
+            parts.append("compiling")
+        elif workers > 1 and not self._first:
+            parts.append("no result yet (a first run compiles)")
         if self.failed:
             parts.append(f"{self.failed:,} failed")
         if workers != 1:
