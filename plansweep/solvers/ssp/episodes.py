@@ -1,7 +1,8 @@
 """The one episode loop: plan a policy, play it, learn.
 
-It is compiled for learners that are named tuples whose methods are kernels. For any other learner
-the same function runs as Python.
+It is compiled for our own learners, which are named tuples whose methods are kernels. For any other
+learner the same function runs as Python. A kernel that counts no references cannot return an array,
+so the loop calls `replan`, which fills in the learner's `policy`.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
 from plansweep.solvers.counters import COUNTERS
-from plansweep.solvers.kernels import Indices, kernel, method_caller, nanoseconds
+from plansweep.solvers.kernels import Indices, in_place_kernel, method_caller, nanoseconds
 from plansweep.solvers.records import Recorder
 from plansweep.solvers.ssp.setup import LearnerSetup
 from plansweep.solvers.ssp.tables import Policy, SspTables, checked_policy
@@ -53,10 +54,10 @@ def new_trajectory(horizon: int) -> Trajectory:
     return Trajectory(indices[0], indices[1], indices[2], indices[3], np.empty(horizon))
 
 
-plan, learn = method_caller("plan"), method_caller("learn")
+_replan, _learn = method_caller("replan"), method_caller("learn")
 
 
-@kernel
+@in_place_kernel
 def play(
     tables: SspTables, policy: Policy, explore_eps: float, stream: Stream, into: Trajectory
 ) -> tuple[int, float, int]:
@@ -83,7 +84,7 @@ def play(
     return rules.horizon, total + rules.c_to, TIMEOUT
 
 
-@kernel
+@in_place_kernel
 def _log_policy(policy: Policy, policies: Policy, count: int) -> int:
     """Append a policy unless it repeats the last. Returns how many are logged."""
     changed = count == 0
@@ -96,10 +97,11 @@ def _log_policy(policy: Policy, policies: Policy, count: int) -> int:
     return count + changed
 
 
-@kernel
+@in_place_kernel
 def _run(
     tables: SspTables,
-    learner: Learner,
+    learner: Any,
+    policy: Policy,
     explore_eps: float,
     stream: Stream,
     counters: Any,
@@ -107,10 +109,10 @@ def _run(
     episodes: NDArray[Any],
     policies: Policy,
 ) -> int:
-    count = 0
+    count: Any = np.int64(0)  # With a literal 0, Numba would compile `_log_policy` twice.
     for number in range(len(episodes)):
         began = nanoseconds()
-        policy = plan(learner)
+        _replan(learner)
         planned = nanoseconds()
         count = _log_policy(policy, policies, count)
         steps, cost, outcome = play(tables, policy, explore_eps, stream, buffers)
@@ -119,7 +121,7 @@ def _run(
             states[:steps], actions[:steps], slots[:steps], successors[:steps], costs[:steps]
         )
         played = nanoseconds()
-        learn(learner, trajectory)
+        _learn(learner, trajectory)
         row = episodes[number]
         row["plan_ns"] = planned - began + nanoseconds() - played
         row["cost"], row["outcome"], row["steps"], row["policy"] = cost, outcome, steps, count - 1
@@ -135,9 +137,10 @@ class _Checked(NamedTuple):
     learner: Learner
     tables: SspTables
     record: Recorder
+    policy: Policy
 
-    def plan(self) -> Policy:
-        return checked_policy(self.tables, self.learner.plan())
+    def replan(self) -> None:
+        self.policy[:] = checked_policy(self.tables, self.learner.plan())
 
     def learn(self, trajectory: Trajectory) -> None:
         self.learner.learn(trajectory)
@@ -145,14 +148,15 @@ class _Checked(NamedTuple):
 
 
 def run_episodes(
-    setup: LearnerSetup, learner: Learner, explore_eps: float, stream: Stream, count: int
+    setup: LearnerSetup, learner: Any, explore_eps: float, stream: Stream, count: int
 ) -> tuple[NDArray[Any], Policy]:
     """Returns one `EPISODE` for each, and the policies that they played, less repeats."""
     tables, counters, episodes = setup.tables, setup.counters, np.empty(count, EPISODE)
     policies = np.empty((count, tables.n_states), np.int16)
     loop: Callable[..., int] = _run
     if not type(learner).__module__.startswith(__package__):
-        loop, learner = getattr(_run, "py_func", _run), _Checked(learner, tables, setup.record)
-    buffers = new_trajectory(tables.rules.horizon)
-    logged = loop(tables, learner, explore_eps, stream, counters, buffers, episodes, policies)
+        loop = getattr(_run, "py_func", _run)
+        learner = _Checked(learner, tables, setup.record, np.empty(tables.n_states, np.int16))
+    buffers = new_trajectory(tables.rules.horizon), episodes, policies
+    logged = loop(tables, learner, learner.policy, explore_eps, stream, counters, *buffers)
     return episodes, policies[:logged]

@@ -8,13 +8,16 @@ import numpy as np
 from plansweep.problems.checks import Floats
 from plansweep.problems.ssp.model import SspModel
 from plansweep.solvers.kernels import frozen
-from plansweep.solvers.ssp.backups import flow, follow, optimise
+from plansweep.solvers.ssp.backups import flow, optimise
 from plansweep.solvers.ssp.oracle import Graph, graph_of
-from plansweep.solvers.ssp.tables import Policy, checked_policy, starting_values, tables_of
-
-# Policies are evaluated this many at a time, in whole vectors, within this many values.
-_LANES, _VECTOR, _MAX_VALUES = 256, 16, 2**22
-_CACHE_LINE = 64
+from plansweep.solvers.ssp.policy_batches import Moves, moves_of, start_costs
+from plansweep.solvers.ssp.tables import (
+    Policy,
+    SspTables,
+    checked_policy,
+    starting_values,
+    tables_of,
+)
 
 
 class PolicyOutcome(NamedTuple):
@@ -24,6 +27,12 @@ class PolicyOutcome(NamedTuple):
     success_rate: float
     crash_rate: float
     timeout_rate: float
+
+
+def _optimum_of(tables: SspTables) -> tuple[Floats, Policy]:
+    values = np.tile(starting_values(tables, tables.rules.c_to), (2, 1))
+    policy = np.zeros(tables.n_states, np.int16)
+    return values[optimise(tables, values[0], values[1], policy)], policy
 
 
 class Evaluator:
@@ -37,10 +46,13 @@ class Evaluator:
         return graph_of(self.tables)
 
     @cached_property
+    def _moves(self) -> Moves:
+        return moves_of(self.tables)
+
+    @cached_property
     def _optimum(self) -> tuple[Floats, Policy]:
-        policy = np.zeros(self.model.n_states, np.int16)
-        first = starting_values(self.tables, self.model.rules.c_to)
-        return frozen(optimise(self.tables, first, policy), np.float64), frozen(policy, np.int16)
+        values, policy = _optimum_of(self.tables)
+        return frozen(values, np.float64), frozen(policy, np.int16)
 
     @property
     def optimal_values(self) -> Floats:
@@ -58,31 +70,26 @@ class Evaluator:
 
     def policy_values(self, policy: Any, cost: Floats | None = None) -> Floats:
         """A policy's expected cost from each state, under c̄ or under another `cost`, (N, A)."""
-        by_pair = self.tables.cost if cost is None else cost.reshape(self.tables.cost.shape)
-        return self._follow(checked_policy(self.tables, policy)[None], by_pair)[:, 0].copy()
+        tables = self.tables
+        pairs = np.arange(tables.n_states) * tables.n_actions + checked_policy(tables, policy)
+        by_pair = tables.cost if cost is None else cost.reshape(tables.cost.shape)
+        # A policy's values are the optimal ones of the model that has no other actions.
+        chain = tables._replace(
+            n_actions=1,
+            cost=frozen(by_pair[pairs], np.float64),
+            successors=frozen(tables.successors[pairs], np.uint32),
+            probabilities=frozen(tables.probabilities[pairs], np.float64),
+        )
+        return _optimum_of(chain)[0]
 
     def start_costs(self, policies: Policy) -> Floats:
         """The expected cost from the start of each of many checked policies, (P, N)."""
-        most = min(max(_MAX_VALUES // self.model.n_states, _VECTOR), _LANES)
-        groups = np.array_split(policies, -(-len(policies) // most))
-        costs = []
-        for group in groups:
-            # A whole number of vectors is quicker than fewer lanes with a remainder.
-            lanes = np.minimum(np.arange(len(group) + -len(group) % _VECTOR), len(group) - 1)
-            values = self._follow(group[lanes] if len(group) > 1 else group, self.tables.cost)
-            costs.append(values[self.model.start, : len(group)].copy())
-        return np.concatenate(costs)
-
-    def _follow(self, policies: Policy, cost: Floats) -> Floats:
-        # Vectors that straddle cache lines load at half the speed.
-        memory = np.empty(2 * policies.size + _CACHE_LINE // 8)
-        aligned = memory[-memory.ctypes.data % _CACHE_LINE // 8 :][: 2 * policies.size]
-        values = aligned.reshape(2, *policies.T.shape)
-        values[:] = starting_values(self.tables, self.model.rules.c_to)[:, None]
-        return follow(self.tables, frozen(cost, np.float64), frozen(policies.T, np.int16), *values)
+        return start_costs(self.tables, self._moves, policies)
 
     def outcome(self, policy: Any) -> PolicyOutcome:
-        step_costs, success, crash = flow(self.tables, checked_policy(self.tables, policy))
+        """The expected cost of `policy`, an action for each state, and how it ends."""
+        policy, scratch = checked_policy(self.tables, policy), np.zeros((2, self.model.n_states))
+        step_costs, success, crash = flow(self.tables, policy, *scratch)
         success, crash, rules = min(success, 1.0), min(crash, 1.0), self.model.rules
         timeout = max(1 - success - crash, 0.0)
         cost = step_costs + crash * rules.c_crash + timeout * rules.c_to
@@ -115,7 +122,6 @@ class Evaluator:
         model, best = self.model, self.outcome(self.optimal_policy)
         least_reduced_cost = float(self.reduced_costs().min())
         margin, share = self.causality_margin()
-        policy_cost = float(self.start_costs(self.optimal_policy[None])[0])
         return {
             "states": model.n_states,
             "actions": model.n_actions,
@@ -125,7 +131,7 @@ class Evaluator:
             "goal": model.goal,
             "crash": model.crash,
             "optimal_cost": self.optimal_cost,
-            "optimal_policy_cost": policy_cost,
+            "optimal_policy_cost": best.cost,
             "success_rate": best.success_rate,
             "crash_rate": best.crash_rate,
             "timeout_rate": best.timeout_rate,

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from plansweep.errors import InputError
 from plansweep.problems.checks import Floats, require_shape
 from plansweep.problems.ssp.model import SspModel
-from plansweep.solvers.kernels import Indices, frozen, helper, kernel
-from plansweep.solvers.ssp.tables import Policy, SspTables, tables_of
+from plansweep.solvers.kernels import Indices, frozen, helper, in_place_kernel
+from plansweep.solvers.ssp.tables import PAIR_LANES, Policy, SspTables, side_by_side, tables_of
 
 TIE = 1e-15
 # A short sorted queue takes any entry, and a longer one only those that go near its back.
@@ -19,7 +19,8 @@ _SHORT, _NEAR = 64, 32
 class Graph(NamedTuple):
     """The edges into state u are `first[u]` … `first[u + 1]` - 1, in order of (tail, action).
 
-    Each edge has its pair's outcomes beside it, so that a pass over edges reads memory in order.
+    `successors` and `probabilities` are the edges' outcomes, `side_by_side`, and `heads` is padded
+    as they are.
     """
 
     goal: int
@@ -53,12 +54,12 @@ def graph_of(tables: SspTables) -> Graph:
         goal=tables.goal,
         fallback=tables.fallback,
         first=frozen(np.searchsorted(heads, np.arange(tables.n_states + 1)), np.uint32),
-        heads=frozen(heads, np.uint32),
+        heads=frozen(np.pad(heads, (0, -len(heads) % PAIR_LANES)), np.uint32),
         tails=frozen(pairs // tables.n_actions, np.uint32),
         actions=frozen(pairs % tables.n_actions, np.int16),
         pairs=frozen(pairs, np.uint32),
-        successors=frozen(tables.successors[pairs], np.uint32),
-        probabilities=frozen(tables.probabilities[pairs], np.float64),
+        successors=frozen(side_by_side(tables.successors[pairs]), np.uint32),
+        probabilities=frozen(side_by_side(tables.probabilities[pairs]), np.float64),
     )
 
 
@@ -121,7 +122,7 @@ def _drop_root(labels: Floats, states: Indices, size: Any) -> None:
         _sift_up(labels, states, hole, labels[size], states[size])
 
 
-@kernel
+@in_place_kernel
 def find_routes(graph: Graph, weights: Floats, routes: Routes) -> int:
     """Settle states in order of (label, index), for weights by edge. Returns the edge scans.
 

@@ -9,12 +9,15 @@ from plansweep.errors import InputError
 from plansweep.problems.checks import Floats
 from plansweep.problems.ssp.model import Rules, SspModel
 from plansweep.solvers.kernels import Indices, frozen, helper
+from plansweep.solvers.lanes import gather, load
 
 Policy: TypeAlias = NDArray[np.int16]
 Ints: TypeAlias = NDArray[np.int64]
 
 # Slots are padded to a multiple of this, so that the usual sum has a length that is known.
 SLOT_GROUP = 4
+# How many pairs have their expectations taken at once, as vector arithmetic.
+PAIR_LANES = 8
 
 
 class SspTables(NamedTuple):
@@ -86,9 +89,27 @@ def expectation(
     return total
 
 
+def side_by_side(rows: Any) -> Any:
+    """(n, K) as (n / PAIR_LANES, K, PAIR_LANES), padded with zeros, for `lane_expectations`."""
+    padded = np.pad(rows, ((0, -len(rows) % PAIR_LANES), (0, 0)))
+    return padded.reshape(-1, PAIR_LANES, rows.shape[1]).transpose(0, 2, 1).copy()
+
+
+@helper
+def lane_expectations(
+    totals: Any, probabilities: Floats, successors: Indices, first: int, values: Floats
+) -> Any:
+    """`expectation` for the pairs from `first` on, one in each lane. They are `side_by_side`."""
+    for k in range(successors.shape[1]):
+        at = first * successors.shape[1] + k * PAIR_LANES
+        ahead = gather(values, successors, at, PAIR_LANES)
+        totals = totals + load(probabilities, at, PAIR_LANES) * ahead
+    return totals
+
+
 @helper
 def best_action(
-    weights: Floats, probabilities: Floats, tables: SspTables, state: int, values: Floats
+    weights: Floats, probabilities: Floats, tables: SspTables, state: Any, values: Floats
 ) -> tuple[int, float, float]:
     """The lowest action with the least weight + E[values], that least, and the next least."""
     action, least, second = 0, np.inf, np.inf

@@ -6,12 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plansweep.problems.checks import Floats
-from plansweep.solvers.kernels import helper, kernel
+from plansweep.solvers.kernels import helper, in_place_kernel
+from plansweep.solvers.lanes import gather, greater, load, spread, store
 from plansweep.solvers.ssp.episodes import Trajectory
 from plansweep.solvers.ssp.learners.estimates import Estimates, new_estimates, observe
 from plansweep.solvers.ssp.oracle import Graph, Routes, find_routes, new_routes
 from plansweep.solvers.ssp.setup import LearnerSetup
-from plansweep.solvers.ssp.tables import Ints, Policy, SspTables, expectation, starting_values
+from plansweep.solvers.ssp.tables import (
+    PAIR_LANES,
+    Ints,
+    Policy,
+    SspTables,
+    lane_expectations,
+    starting_values,
+)
 
 
 class Risk(NamedTuple):
@@ -48,11 +56,15 @@ class DoraLearner(NamedTuple):
     iters: int
     alpha: float
 
-    @kernel
     def plan(self) -> Policy:
+        self.replan()
+        return self.policy
+
+    @in_place_kernel
+    def replan(self) -> None:
         tables, graph, labels, base = self.tables, self.graph, self.labels, self.base
         multiplier = self.risk.multiplier[0]
-        for edge in range(len(base)):
+        for edge in range(len(graph.pairs)):
             base[edge] = self.estimates.weights[graph.pairs[edge]]
             if multiplier:
                 base[edge] += multiplier * self.risk.hazards[graph.pairs[edge]]
@@ -66,9 +78,8 @@ class DoraLearner(NamedTuple):
             self.counters["oracle_calls"] += 1
             if self.iters:
                 _damp(tables, labels, self.routes.labels, self.alpha)
-        return self.routes.policy
 
-    @kernel
+    @in_place_kernel
     def learn(self, trajectory: Trajectory) -> None:
         risk, crashed = self.risk, False
         for step in range(len(trajectory.costs)):
@@ -88,15 +99,21 @@ class DoraLearner(NamedTuple):
             risk.multiplier[0] = min(max(risk.multiplier[0] + change, 0.0), risk.most)
 
     @property
+    def policy(self) -> Policy:
+        return self.routes.policy
+
+    @property
     def multiplier(self) -> float | None:
         return float(self.risk.multiplier[0]) if len(self.risk.crashes) else None
 
 
 @helper
 def _correct(graph: Graph, base: Floats, labels: Floats, into: Floats) -> None:
-    for edge in range(len(base)):
-        ahead = expectation(0.0, graph.probabilities, graph.successors, edge, labels)
-        into[edge] = max(0.0, base[edge] + (ahead - labels[graph.heads[edge]]))
+    zeros = spread(0.0, PAIR_LANES)
+    for first in range(0, len(base), PAIR_LANES):
+        ahead = lane_expectations(zeros, graph.probabilities, graph.successors, first, labels)
+        slip = ahead - gather(labels, graph.heads, first, PAIR_LANES)
+        store(into, first, greater(load(base, first, PAIR_LANES) + slip, zeros))
 
 
 @helper
@@ -132,8 +149,8 @@ def new_dora(
         ),
         routes=new_routes(setup.graph),
         labels=starting_values(tables, 0.0),
-        base=np.empty(len(setup.graph.pairs)),
-        corrected=np.empty(len(setup.graph.pairs)),
+        base=np.zeros(len(setup.graph.heads)),
+        corrected=np.zeros(len(setup.graph.heads)),
         iters=iters,
         alpha=alpha,
     )

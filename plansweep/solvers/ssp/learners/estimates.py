@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plansweep.problems.checks import Floats
-from plansweep.solvers.kernels import helper, kernel
+from plansweep.solvers.kernels import helper, in_place_kernel
 from plansweep.solvers.ssp.tables import Ints, SspTables
 
 
@@ -39,7 +39,7 @@ def observe(estimates: Estimates, pair: Any, cost: float) -> None:
     estimates.weights[pair] = max(estimates.c_min, weight)
 
 
-@kernel
+@in_place_kernel
 def observe_all(estimates: Estimates, costs: Floats) -> None:
     for pair in range(len(costs)):
         observe(estimates, pair, costs[pair])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plansweep.problems.checks import Floats
-from plansweep.solvers.kernels import helper, kernel
+from plansweep.solvers.kernels import helper, in_place_kernel
 from plansweep.solvers.ssp.episodes import Trajectory
 from plansweep.solvers.ssp.setup import LearnerSetup
 from plansweep.solvers.ssp.tables import Ints, Policy, SspTables, starting_values
@@ -24,12 +24,15 @@ class SarsaLearner(NamedTuple):
     max_rate: float
     rate_scale: float
 
-    @kernel
     def plan(self) -> Policy:
-        self.counters["work"] += len(self.q)
+        self.replan()
         return self.policy
 
-    @kernel
+    @in_place_kernel
+    def replan(self) -> None:
+        self.counters["work"] += len(self.q)
+
+    @in_place_kernel
     def learn(self, trajectory: Trajectory) -> None:
         for step in range(len(trajectory.costs)):
             state = trajectory.states[step]

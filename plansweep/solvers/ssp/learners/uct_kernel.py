@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
-from plansweep.solvers.kernels import Indices, helper, kernel
+from plansweep.solvers.kernels import Indices, helper, in_place_kernel
 from plansweep.solvers.ssp.episodes import Trajectory
 from plansweep.solvers.ssp.setup import LearnerSetup
 from plansweep.solvers.ssp.tables import Ints, Policy, SspTables, is_sink
@@ -42,11 +42,15 @@ class UctLearner(NamedTuple):
     sims: int
     cucb: float
 
-    @kernel
     def plan(self) -> Policy:
+        self.replan()
+        return self.policy
+
+    @in_place_kernel
+    def replan(self) -> None:
         tables = self.tables
         if self.counters["oracle_calls"]:
-            return self.policy
+            return
         for n in range(len(self.logs)):
             self.logs[n] = math.log(max(n, 1))
         steps = 0
@@ -69,9 +73,8 @@ class UctLearner(NamedTuple):
         self.counters["oracle_calls"] += 1
         self.counters["model_steps"] += steps
         self.counters["work"] += steps
-        return self.policy
 
-    @kernel
+    @in_place_kernel
     def learn(self, trajectory: Trajectory) -> None:
         """It was told the model, so episodes teach it nothing."""
 
