@@ -1,6 +1,7 @@
 """`plansweep tune`: one budget, seeds of its own, and the same winner however it is run."""
 
 import json
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -84,7 +85,7 @@ def test_each_solver_gets_the_same_budget_beside_an_untuned_one(cli):
         ("tune solver.alpha=interval(0,1)", "solver.alpha must be"),
         ("tune solver.alpha=tag(log,interval(0,1))", "above 0 on a log scale"),
         ("tune solver.alpha=0.1,1 tune.seeds=[3]", "Seed 3 is in both"),
-        ("tune solver.alpha=0.1,1 tune.metric=regert", "Choose from regret"),
+        ("tune solver.alpha=0.1,1 tune.metric=regert", "no metric regert. Try regret"),
         ("tune solver=value_iteration solver.epsilon=0.1,1", "has no seeds"),
     ],
 )
@@ -94,3 +95,4 @@ def test_bad_input_is_named(cli, arguments, message):
         command, "problem=gridworld", "solver=dora", "episodes=2", "cluster=inline", *rest
     )
     assert (status, message in printed) == (2, True), printed
+    assert not Path("results").exists()

@@ -9,15 +9,17 @@ from plansweep.digest import digest
 from plansweep.errors import InputError
 from plansweep.platform.store import Row
 from plansweep.sweeps.config.composing import Config
-from plansweep.sweeps.declarations.metrics import Metric
+from plansweep.sweeps.declarations.metrics import CPU_SECONDS, Metric
 from plansweep.sweeps.declarations.tables import TUNINGS
 from plansweep.sweeps.declarations.units import Units
+from plansweep.sweeps.results.display import Display
 from plansweep.sweeps.results.entries import Entry
-from plansweep.sweeps.results.scores import Problem, Scores
+from plansweep.sweeps.results.scores import Problem, Scores, check_display
 from plansweep.sweeps.results.snapshot import Scope, Snapshot
 from plansweep.sweeps.running.job import SweepJob
 from plansweep.sweeps.running.plan import Planner, make_plan, same_everywhere
 from plansweep.sweeps.running.runner import Outcome, Run, started
+from plansweep.sweeps.running.worker_code import UserCode
 from plansweep.sweeps.terminal import say
 from plansweep.sweeps.tuning.search import ParameterSearch
 from plansweep.sweeps.tuning.settings import TuneSettings
@@ -39,7 +41,7 @@ class Tuner:
                 "There is nothing to tune. Give a solver's parameter some values, as in "
                 "'solver.alpha=interval(0.1,1)' or solver.iters=1,3,10."
             )
-        self._planner = planner or Planner()
+        self._planner, self._display = planner or Planner(), Display(rank=self._settings.metric)
         corners = [search.with_params(each) for search in self._all for each in search.corners()]
         self.plan = make_plan(corners, self._planner)
         for job in self.plan.jobs:
@@ -50,6 +52,9 @@ class Tuner:
                     f"Seed {next(iter(shared))} is in both seeds and tune.seeds. A winner must be "
                     "tested on seeds that it has not seen."
                 )
+            # Code of the user's may record a metric of any name, which only a trial can show.
+            if not UserCode.of([job]).present:
+                self._display.check([], [*job.kind.metrics.all(), CPU_SECONDS])
         self._metrics: dict[ParameterSearch, Metric] = {}
 
     def run(self, command: str) -> Outcome:
@@ -91,27 +96,28 @@ class Tuner:
         ]
         jobs = list(dict.fromkeys(job for _, job in asked))
         run.complete(jobs)
-        scores = Scores(
-            Snapshot(run.store, scope=Scope(cells=[job.cell_row() for job in jobs])), {}
-        )
+        snapshot = Snapshot(run.store, scope=Scope(cells=[job.cell_row() for job in jobs]))
+        scores = Scores(snapshot, {}, display=self._display)
         entries = {entry.cells[0].id: entry for entry in scores.entries}
         for search, job in asked:
             entry, loss = entries[job.id], math.nan
             if entry.done == entry.expected:
-                metric = self._metrics.setdefault(search, self._metric(scores, entry))
+                metric = self._metrics[search] = self._metrics.get(search) or self._metric(
+                    scores, entry
+                )
                 loss = scores.mean(entry, metric) * (1 if metric.lower_is_better else -1)
             search.tell(job.id, loss)
 
     def _metric(self, scores: Scores, entry: Entry) -> Metric:
-        if self._settings.metric is None:
-            return scores.headline(Problem(entry.kind, entry.title, [entry]))
-        known = {metric.key: metric for metric in scores.metrics(entry.kind).all()}
-        if self._settings.metric not in known:
-            raise InputError(
-                f"tune.metric={self._settings.metric} is no metric of {entry.solver}. Choose from "
-                f"{', '.join(known)}."
-            )
-        return known[self._settings.metric]
+        """What would rank the entry's leaderboard, with `tune.metric` as a report's `--rank`."""
+        check_display(scores.snapshot, self._display)
+        metric, wanted = (
+            scores.headline(Problem(entry.kind, entry.title, [entry])),
+            self._settings.metric,
+        )
+        if wanted not in (None, metric.key, f"{metric.key}:min", f"{metric.key}:max"):
+            raise InputError(f"tune.metric={wanted} has no value for {entry.name}.")
+        return metric
 
     def _rows(self, search: ParameterSearch, test: SweepJob) -> list[Row]:
         """The search's rows of `tunings`, which belong to the cell that tests its winner."""
