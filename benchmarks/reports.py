@@ -104,7 +104,7 @@ def coverage() -> None:
     """How often the bootstrap's and Wilson's 95% intervals hold the truth."""
     # Imported here, since a child's peak memory counts that of the process that started it.
     import numpy as np
-    from scipy.stats import expon
+    from scipy.stats import expon, norm
 
     from plansweep.dashboards import stats
 
@@ -112,6 +112,7 @@ def coverage() -> None:
     rows = []
     for seeds in (3, 5, 10, 30, 100):
         rng, size = np.random.default_rng(seeds), (SIMULATIONS, seeds)
+        pairs = SIMULATIONS, 2, seeds
         found = [
             *zip(*map(stats.bootstrap, rng.normal(size=size)), strict=True),
             *zip(*map(stats.bootstrap, rng.exponential(size=size)), strict=True),
@@ -119,14 +120,17 @@ def coverage() -> None:
                 stats.rate_interval(own / 200, 200)
                 for own in rng.binomial(200, rng.beta(8, 2, size))
             ],
+            [stats.paired(*pair).improvement for pair in rng.normal([[0], [1]], size=pairs)],
         ]
         held = [
             np.mean([low <= truth <= high for _, low, high in intervals])
-            for intervals, truth in zip(found, (0, 0, 1, middle, 0.8), strict=True)
+            for intervals, truth in zip(
+                found, (0, 0, 1, middle, 0.8, norm.cdf(0.5**0.5)), strict=True
+            )
         ]
         rows.append([seeds, *(f"{share:.1%}" for share in held)])
     kinds = [f"{what}, {law}" for law in ("normal", "exponential") for what in ("Mean", "IQM")]
-    table(["Seeds", *kinds, "A rate that varies by seed"], rows)
+    table(["Seeds", *kinds, "A rate that varies by seed", "Improvement"], rows)
 
 
 SECTIONS = report, dashboard, coverage

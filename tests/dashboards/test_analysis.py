@@ -302,3 +302,10 @@ def test_a_wrong_name_or_pick_says_what_there_is(analysis):
         analysis.figure("regret", problem="attic")
     with pytest.raises(InputError, match="regret has no menu colour"):
         analysis.figure("regret", colour="red")
+
+
+def test_searches_are_listed_by_action_set_and_then_horizon():
+    grid = ["problem=cue_maze", "problem.n_actions=11,3", "solver.horizon=2,1"]
+    sweep("results", *grid, "solver.block_size=50,7")
+    listed = Analysis("results").table("searches")["expected"].astype(int).tolist()
+    assert listed == [3, 3, 9, 9, 11, 11, 121, 121]

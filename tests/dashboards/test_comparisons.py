@@ -46,7 +46,7 @@ def test_pooled_solvers_are_ranked_and_tested_on_the_cells_that_all_ran():
     assert board["regret"].to_dict() == pytest.approx(
         regret[:, 12].groupby("solver").mean().to_dict()
     )
-    assert set(board["cells"]) == {"n=12"}
+    assert set(board["compared_on"]) == {"n=12"}
     curve = [trace for trace in analysis.figure("regret").data if trace.name == "ced"][-1]
     assert curve.y[-1] == pytest.approx(board.loc["ced", "regret"])
 
@@ -57,7 +57,7 @@ def test_pooled_solvers_are_ranked_and_tested_on_the_cells_that_all_ran():
         assert pair.difference == pytest.approx((first - second).to_numpy().mean())
         assert pair.p == pytest.approx(expected.pvalue)
         assert pair.improvement == pytest.approx(stats.improvement(first, second).estimate)
-        assert pair.cells == ", ".join(f"n={n}" for n in shared)
+        assert pair.compared_on == ", ".join(f"n={n}" for n in shared)
     write_report("results", pool=POOL)
     assert "Left out, since not every solver finished them: n=28." in page_text("results")
 
@@ -129,7 +129,7 @@ def test_a_filtered_report_leaves_only_its_own_tables_and_marks_them():
     write_report("results")
     write_report("results", {"solver": "ced"})
     files = list(Path("results/tables").iterdir())
-    assert {path.stem for path in files} == {"cells", "learners", "learners_estimates"}
+    assert {path.stem for path in files} == {"compared_on", "learners", "learners_estimates"}
     assert all("Only solver=ced." in path.read_text() for path in files)
 
 
@@ -226,3 +226,16 @@ def test_a_large_mazes_belief_is_never_lost_or_too_pale():
         change = step["args"][0]
         assert np.max(change["z"][0]) == pytest.approx(change["zmax"][0], rel=1e-3)
         assert change["zmax"][0] > 0
+
+
+def diverging(rate, seed):
+    return {"loss": rate + seed / 10, "failed": seed % 2}
+
+
+def test_a_function_is_reported_whatever_it_calls_its_metrics():
+    plansweep.sweep(diverging, {"rate": [1, 2]}, seeds=4, out="results", cluster="inline")
+    write_report("results", rank="loss:min")
+    board = pd.read_csv("results/tables/functions.csv")
+    assert board[["loss", "failed", "mean_failed"]].values.tolist() == [
+        pytest.approx([rate + 0.15, 0, 0.5]) for rate in (1, 2)
+    ]

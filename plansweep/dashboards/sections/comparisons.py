@@ -128,7 +128,7 @@ def _own(scores: Scores, problem: Problem, metric: Metric) -> list[dict[str, Any
         row |= {"seeds": len(scores.seeds(entry, metric)), "_best": ["mean"] * (entry in leaders)}
         if row["seeds"]:
             row["mean"], row["iqm"] = scores.bootstrap(entry, metric)
-        rows.append(row | {"cells": boards.pooled_cells(scores, problem)})
+        rows.append(row | {"compared_on": boards.pooled_cells(scores, problem)})
     return rows
 
 
@@ -178,6 +178,6 @@ def _pairs(scores: Scores, problem: Problem, metric: Metric) -> list[dict[str, A
         if row["seeds"]:
             row |= {key: stats.Interval(*own[index]) for key, own in limits.items()}
         if scores.pool:
-            row["cells"] = boards.listed([place for place in found.places(index) if place])
+            row["compared_on"] = boards.listed([place for place in found.places(index) if place])
         rows.append(row | {"_with_best_only": found.with_best_only})
     return rows

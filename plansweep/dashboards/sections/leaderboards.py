@@ -69,7 +69,10 @@ def each_example(
     finished = [entry for entry in standings(scores, problem) if entry.done]
 
     def example(entry: Entry) -> Blocks:
-        return draw(examples, scores.first_trial(entry), styled(scores, [entry])[entry])
+        trial, style = scores.first_trial(entry), styled(scores, [entry])[entry]
+        pooled = entry.cell_labels[trial["cell_id"]]
+        name = sentences(entry.name, pooled and f"({pooled})")
+        return draw(examples, trial, style._replace(name=name))
 
     facts = examples.problem(scores.first_trial(finished[0]))
     if has_map(facts) or facts["map_landmarks"] is not None:
@@ -113,7 +116,9 @@ def one_seed(scores: Scores, entries: Iterable[Entry]) -> str:
 
 
 def column(metric: Metric) -> Column:
-    return Column(metric.key, metric.label, "rate" if metric.rate else "mean")
+    """A user's metric may have the name of one of a leaderboard's counts, and then gives way."""
+    key = f"mean_{metric.key}" if metric.key in ("seeds", "failed", "compared_on") else metric.key
+    return Column(key, metric.label, "rate" if metric.rate else "mean")
 
 
 def names(entry: Entry) -> dict[str, Any]:
@@ -142,7 +147,7 @@ def _listed_metrics(scores: Scores, problems: Sequence[Problem]) -> list[Metric]
 
 def _line(scores: Scores, entry: Entry, metrics: Sequence[Metric]) -> dict[str, Any]:
     row = names(entry) | {TOLD: scores.told.get(entry.number), "seeds": len(scores.seeds(entry))}
-    return row | {metric.key: scores.estimate(entry, metric) for metric in metrics}
+    return row | {column(metric).key: scores.estimate(entry, metric) for metric in metrics}
 
 
 def leaders(scores: Scores, problem: Problem, metric: Metric) -> set[Entry]:
@@ -156,10 +161,10 @@ def leaderboard(scores: Scores, problems: Sequence[Problem], whole: bool = False
     judged = [metric for metric in metrics if metric in scores.metrics(kind.name).compared]
     rows = []
     for problem in problems:
-        best = {metric.key: leaders(scores, problem, metric) for metric in judged}
+        best = {column(metric).key: leaders(scores, problem, metric) for metric in judged}
         rows += [
             _line(scores, entry, metrics)
-            | {"cells": pooled_cells(scores, problem)}
+            | {"compared_on": pooled_cells(scores, problem)}
             | {"_best": {key for key, found in best.items() if entry in found}}
             for entry in standings(scores, problem)
         ]
@@ -188,13 +193,14 @@ def brief_leaderboard(scores: Scores, problem: Problem) -> TableBlock:
     columns += [Column("seeds", "done", "number"), Column("failed", "failed", "number")]
     rows = [_line(scores, entry, metrics) for entry in standings(scores, problem)]
     for metric in metrics:
+        key, heading = column(metric).key, metric.brief or metric.key
         if not metric.rate and (metric == headline or metric in scores.recorded(problem)):
-            columns.append(Column(metric.key, f"{metric.brief or metric.key} ± 95%", "mean"))
+            columns.append(Column(key, f"{heading} ± 95%", "mean"))
         else:
-            columns.append(Column(metric.key, metric.brief or metric.key, "number"))
-            for row in (row for row in rows if row.get(metric.key)):
-                mean = row[metric.key].estimate
-                row[metric.key] = f"{mean:.1%}" if metric.rate else mean
+            columns.append(Column(key, heading, "number"))
+            for row in (row for row in rows if row.get(key)):
+                mean = row[key].estimate
+                row[key] = f"{mean:.1%}" if metric.rate else mean
     return TableBlock(all_kinds()[problem.kind].plural, problem.title, columns, rows)
 
 
@@ -207,7 +213,7 @@ def pooling(scores: Scores) -> str:
 
 
 def cells_column(scores: Scores) -> list[Column]:
-    return [Column("cells", "Compared on")] if scores.pool else []
+    return [Column("compared_on", "Compared on")] if scores.pool else []
 
 
 def pooled_cells(scores: Scores, problem: Problem) -> str:

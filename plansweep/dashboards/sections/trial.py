@@ -27,7 +27,6 @@ from plansweep.platform.store import OK, Row
 from plansweep.sweeps.declarations.kind import all_kinds
 from plansweep.sweeps.results.entries import Entry
 from plansweep.sweeps.results.examples import Examples
-from plansweep.sweeps.results.labels import label
 from plansweep.sweeps.results.scores import Problem, Scores
 from plansweep.sweeps.results.snapshot import Snapshot, tuples
 
@@ -46,7 +45,7 @@ def blocks(scores: Scores) -> Blocks:
     def seeds(entry: Entry) -> Blocks:
         sql = """select seed, trial_id, cell_id, status from trials join members using (cell_id)
                  order by seed"""
-        cells, options = _pooled_labels(entry), {}
+        cells, options = entry.cell_labels, {}
         order = {cell_id: place for place, cell_id in enumerate(cells)}
         found = sorted(tuples(scores.query(sql, of=[entry])), key=lambda t: (t[0], order[t[2]]))
         for seed, trial_id, cell_id, status in found:
@@ -54,14 +53,6 @@ def blocks(scores: Scores) -> Blocks:
         return choose("seed", options, partial(_trial, scores, entry))
 
     return choose("problem", problems(scores), solvers)
-
-
-def _pooled_labels(entry: Entry) -> dict[str, str]:
-    """What tells each of an entry's cells from its others, by the cell's id."""
-    own = {
-        c.id: {k: v for k, v in c.varying.items() if k not in entry.varying} for c in entry.cells
-    }
-    return {cell_id: label(facets) for cell_id, facets in own.items()}
 
 
 def _replay(snapshot: Snapshot, trial: Row) -> str:
@@ -91,7 +82,7 @@ def _trial(scores: Scores, entry: Entry, trial_id: str) -> Blocks:
         }
         numbers["Seconds"] = shown(seconds, "number")
         yield Facts({name: text for name, text in numbers.items() if text}, large=True)
-    pooled = _pooled_labels(entry)[trial["cell_id"]]
+    pooled = entry.cell_labels[trial["cell_id"]]
     which = sentences(f"{entry.name} on {entry.title},", pooled and f"{pooled},", "seed")
     yield Facts({"Trial": f"{which} {trial['seed']}", "To rerun it": _replay(snapshot, trial)})
     cell = next(cell for cell in entry.cells if cell.id == trial["cell_id"])

@@ -31,6 +31,7 @@ from plansweep.kinds.searches.outlook import Standing, standings
 from plansweep.kinds.searches.summary import facts, plan_text, policy_text
 from plansweep.platform.store import OK, Row
 from plansweep.sweeps.results.entries import Entry
+from plansweep.sweeps.results.filters import natural
 from plansweep.sweeps.results.scores import Scores
 from plansweep.sweeps.results.snapshot import tuples
 from plansweep.sweeps.results.stats import Interval
@@ -40,15 +41,20 @@ _PLANS_IN_A_TERMINAL = 20
 
 
 def _entries(scores: Scores) -> list[Entry]:
-    return [entry for entry in scores.entries if entry.kind == KIND.name]
+    """By problem, then by its set of actions from the smallest, and then by horizon."""
+    entries = [entry for entry in scores.entries if entry.kind == KIND.name]
+    actions = {e.title: row["n_actions"] for e in entries if (row := _certificate(scores, e))}
+    titles = {title: at for at, title in enumerate(dict.fromkeys(e.title for e in entries))}
+
+    def place(entry: Entry) -> tuple[Any, ...]:
+        problem = entry.problem, actions.get(entry.title, math.inf), titles[entry.title]
+        return *problem, natural(entry.facets.get(_HORIZON, ""))
+
+    return sorted(entries, key=place)
 
 
 def _certificate(scores: Scores, entry: Entry) -> Row | None:
     return next(iter(scores.snapshot.rows("searches").get(entry.cells[0].id, ())), None)
-
-
-def _size(scores: Scores, entry: Entry) -> int:
-    return row["expected"] if (row := _certificate(scores, entry)) else extent(entry)
 
 
 def _speed(row: Row) -> float:
@@ -104,9 +110,8 @@ class SearchView(View):
             yield from _by_horizon(scores, certified)
         if len(entries) > 1:
             yield certificates(scores)
-        begun = sorted(
-            (entry for entry in entries if entry.done), key=lambda entry: -_size(scores, entry)
-        )
+        # The menu opens on the largest.
+        begun = [entry for entry in reversed(entries) if entry.done]
         options = {f"{entry.title}, {entry.name}": entry for entry in begun}
         yield from choose("search", options, partial(_search, scores))
 

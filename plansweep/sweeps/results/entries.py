@@ -41,6 +41,14 @@ class Entry:
         return self.cells[0].solver
 
     @property
+    def cell_labels(self) -> dict[str, str]:
+        """The pooled parameters of each of its cells, in words, by the cell's id."""
+        return {
+            cell.id: label({k: v for k, v in cell.varying.items() if k not in self.varying})
+            for cell in self.cells
+        }
+
+    @property
     def expected(self) -> int:
         return sum(len(cell.units) for cell in self.cells)
 
