@@ -23,7 +23,6 @@ CASES = [
     ("flat_fixed", 20, 1),
     ("flat_sensor_well", 12, 1),
 ]
-SCALING_HORIZON = 22
 
 
 def pruned_command(name: str, horizon: int, *overrides: str) -> tuple[float, dict[str, Any]]:
@@ -59,13 +58,12 @@ def commands() -> None:
 
 def scaling() -> None:
     (one, first), (two, second) = (
-        pruned_command("cue_maze n_actions=17", SCALING_HORIZON, f"cluster.workers={workers}")
-        for workers in (1, 2)
+        pruned_command("tree_exact", 17, f"cluster.workers={workers}") for workers in (1, 2)
     )
     assert first["shards_digest"] == second["shards_digest"]
     headline("Pruned search", "Two actors against one", f"{two:.1f} s", f"{one:.1f} s", one / two)
-    row = [f"17^{SCALING_HORIZON}", f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}x"]
-    table(["Cue task", "One actor", "Two actors", "Ratio"], [row])
+    row = ["tree_exact, H = 17", f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}x"]
+    table(["Problem", "One actor", "Two actors", "Ratio"], [row])
 
 
 def _chaos(state: Any, action: Any) -> tuple[Any, Any]:

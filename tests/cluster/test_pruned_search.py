@@ -8,7 +8,7 @@ import plansweep
 
 from support import started, wait_for, without_circumstances
 
-SEARCH = ["problem.n_actions=9", "solver.horizon=22", "solver.prune=true", "solver.top=5"]
+SEARCH = ["problem.n_actions=33", "solver.horizon=21", "solver.prune=true", "solver.top=5"]
 
 
 def test_neither_workers_nor_a_kill_change_a_row():

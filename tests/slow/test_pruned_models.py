@@ -12,7 +12,7 @@ from plansweep import InputError
 from plansweep.problems import gaussian as g
 from plansweep.problems.discrete import DiscreteModel, DiscreteProblem, from_pymdp
 from plansweep.solvers.efe import DiscreteSearch, EfeSearch, plan_terms
-from plansweep.solvers.efe.gaussian.bound import ahead, diagram
+from plansweep.solvers.efe.gaussian.bound import diagram, tightening
 from plansweep.solvers.enumeration.pruning.beam import beam_search
 
 from support import DATA, efe_problem, random_cov, random_well
@@ -100,7 +100,7 @@ def assert_alike(pruned, whole):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_gaussian_models(shape, monkeypatch):
     # Narrow diagrams, so that even these few plans make them join nodes.
-    monkeypatch.setattr(ahead, "_WORTHWHILE", -1e9)
+    monkeypatch.setattr(tightening, "_WORTHWHILE", -1e9)
     monkeypatch.setattr(diagram, "_LAYER_EDGES", 100)
     monkeypatch.setattr(diagram, "_LAYER_COVARIANCE_NUMBERS", 200)
     bounded = nan_plans = 0
@@ -154,8 +154,7 @@ def test_discrete_models():
 
 DEEP = json.loads((DATA / "efe" / "deep.json").read_text())
 # These take from several seconds to half a minute. `benchmarks.deep_search` checks their answers.
-LONG = {("cue_maze n_actions=17", "20"), ("tree_exact", "16"), ("flat_sensor_well", "12")}
-LONG |= {("flat_both_wells", "14"), ("cue_maze n_actions=17", "12")}
+LONG = {("tree_exact", "16"), ("flat_sensor_well", "12"), ("flat_both_wells", "14")}
 
 
 @pytest.mark.parametrize(
@@ -207,3 +206,14 @@ def test_pymdps_agents():
             from_pymdp(agent(**options))
     with pytest.raises(InputError, match="own pymdp"):
         from_pymdp(model)
+
+
+@pytest.mark.parametrize(("name", "horizon"), [("cue_line", 7), ("cue_plane", 5)])
+def test_the_diagram_on_the_whole_state_is_below_every_completion(name, horizon):
+    problem = efe_problem(name)
+    search = EfeSearch(problem.model, problem.actions, horizon, prune=True)
+    posed, count = search.pose(problem.belief, problem.preference), len(problem.actions) ** horizon
+    best_g = posed.evaluate(False, None).best_g
+    assert posed.bound(best_g).function.args[0].info is None
+    found = beam_search(posed.expander(best_g), posed.space, count)
+    assert found.ranking[0][0] == pytest.approx(best_g, rel=1e-12)

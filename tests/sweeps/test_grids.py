@@ -136,7 +136,7 @@ def test_a_bad_study_is_explained(text, message):
         ("dora_slip", 45),
         ("dora_scaling", 20),
         ("dora_risk", 6),
-        ("efe_crossover", 110),
+        ("efe_crossover", 120),
     ],
 )
 def test_shipped_studies_are_valid(name, count):

@@ -33,13 +33,18 @@ class CovarianceLayer(NamedTuple):
     epistemic: Floats
 
 
-def well_grades(well: SensorWell) -> Floats:
-    """Depths from 0, evenly spaced in the depth itself plus the change in ln det R."""
+def well_grades(well: SensorWell, reached: Floats) -> Floats:
+    """Some of the depths that are `reached`, evenly spaced in depth plus the change in ln det R.
+
+    Where actions move on a lattice few depths are reached, and these grades then lose nothing.
+    """
     depths = np.unique([np.linspace(0, 1, 256), np.append(0, np.geomspace(1e-8, 1, 255))])
     change = np.abs(np.diff(np.linalg.slogdet(_noise(well, depths))[1], prepend=np.nan))
     change = np.nancumsum(change)
     length = depths + change / (change[-1] or 1.0)
-    return np.interp(np.linspace(0, length[-1], _GRADES, endpoint=False), length, depths)
+    even = np.interp(np.linspace(0, length[-1], _GRADES, endpoint=False), length, depths)
+    reached = np.sort(reached)
+    return np.unique(reached.take(np.searchsorted(reached, even), mode="clip"))
 
 
 def covariance_graph(
@@ -50,9 +55,8 @@ def covariance_graph(
     A, C = model.dynamics, model.sensor_matrix
     assert lowest.sensor is not None
     noises = np.repeat(_square(lowest.sensor)[None], len(grades), axis=0)
-    noises[:, well.readings, well.readings] = below_and_above(_noise(well, grades), well.well.far)[
-        0
-    ]
+    graded, _ = below_and_above(_noise(well, grades), well.well.far)
+    noises[:, well.readings, well.readings] = graded
     floors, layers, cell = _square(envelope.floors.coupled[:1]), [], _FINEST_CELL
 
     def half_log_det(cov: Floats) -> Floats:
@@ -66,10 +70,14 @@ def covariance_graph(
             kept = contracted if model.same_cluster is None else contracted * model.same_cluster
             moved = A @ kept @ A.T
             epistemic -= half_log_det(moved + _square(envelope.highest.dynamics))
-            epistemic += envelope.coupling_gains[step + 1]
             moved = (moved + _square(lowest.dynamics)).reshape(-1, *A.shape)
+            gains = envelope.coupling_gains[step + 1]
             if len(model.coupling_matrix):
-                moved = _conditioned(moved, model.coupling_matrix, model.coupling_noise)[1]
+                links, moved = _conditioned(moved, model.coupling_matrix, model.coupling_noise)
+                if model.info is None:  # Then the gain only grows with Σ, so the floor's serves.
+                    gains = np.linalg.slogdet(np.linalg.solve(model.coupling_noise, links))[1] / 2
+                    gains = gains.reshape(spreads.shape)
+            epistemic += gains
             floors, groups = _joined(envelope, step + 1, moved, width, cell)
             successors, cell = groups.labels.reshape(spreads.shape), groups.cell
         layers.append(CovarianceLayer(successors, spreads, epistemic))
@@ -95,9 +103,8 @@ def _joined(
     excess[:, diagonal, diagonal] = 0
     floors[:, diagonal, diagonal] = groups.reduce(np.minimum, variances - excess.sum(axis=2))
     # The envelope's own floor is below every plan too, and serves where that went much lower.
-    floors[~(np.linalg.eigvalsh(floors / shares / shares[:, None])[:, 0] > 0.7)] = np.diag(
-        shares**2
-    )
+    sunken = ~(np.linalg.eigvalsh(floors / shares / shares[:, None])[:, 0] > 0.7)
+    floors[sunken] = np.diag(shares**2)
     return back @ floors @ back.T, groups
 
 

@@ -17,7 +17,7 @@ from plansweep.solvers.efe.gaussian.bound.covariance_graph import (
     well_grades,
 )
 from plansweep.solvers.efe.gaussian.bound.envelope import Envelope, SensorWell
-from plansweep.solvers.efe.gaussian.bound.mean_graph import mean_graph
+from plansweep.solvers.efe.gaussian.bound.mean_graph import MeanLayer, mean_graph
 
 # Limits that keep a diagram to a second or two for twenty steps, and to 128 MB for any horizon.
 _LAYER_EDGES = 2**18
@@ -28,36 +28,36 @@ _VALUES = 2**24
 _ROUNDING_PER_STEP = 1e-9
 
 
+def layers_of_means(
+    envelope: Envelope,
+    beyond: list[Floats],
+    actions: Floats,
+    well: SensorWell | None,
+    allowance: float,
+) -> list[MeanLayer]:
+    """The widest `mean_graph` that a diagram can afford."""
+    nodes = min(_LAYER_EDGES // len(actions), _VALUES // (envelope.horizon * _WIDTHS[0]))
+    return mean_graph(envelope, beyond, actions, well, max(nodes, 1), allowance)
+
+
 class Diagram:
     """What is left of a score, beyond a step's own pragmatic cost and the quadratic in its mean.
 
     With a `well`, that is all the rest but -½ ln det Σ_t[I]. Without, it is the mean's part alone.
     A prefix's mark is its two nodes, as mean's node · `width` + covariance's node.
-
-    Args:
-        beyond: See `MeanCosts`.
-        allowance: How far the best known score is above the bound without a diagram.
     """
 
-    def __init__(
-        self,
-        envelope: Envelope,
-        beyond: list[Floats],
-        actions: Floats,
-        well: SensorWell | None,
-        allowance: float,
-    ) -> None:
+    def __init__(self, envelope: Envelope, means: list[MeanLayer], well: SensorWell | None) -> None:
         horizon, n = envelope.floors.coupled.shape[:2]
-        nodes = min(_LAYER_EDGES // len(actions), _VALUES // (horizon * _WIDTHS[0]))
-        self._means = mean_graph(envelope, beyond, actions, well, max(nodes, 1), allowance)
+        self._means, n_actions = means, means[0].costs.shape[1]
         # The covariances get what the means leave, which is much if actions move on a lattice.
         nodes = max(len(layer.costs) for layer in self._means)
-        affordable = min(_LAYER_PATHS // len(actions), _VALUES // horizon) // nodes
+        affordable = min(_LAYER_PATHS // n_actions, _VALUES // horizon) // nodes
         self._width = int(np.clip(min(affordable, _LAYER_COVARIANCE_NUMBERS // n**2), *_WIDTHS))
         grades, nothing = np.zeros(1), np.zeros((1, 1))
         self._covariances = [CovarianceLayer(nothing.astype(np.intp), nothing, nothing)] * horizon
         if well is not None:
-            grades = well_grades(well)
+            grades = well_grades(well, np.concatenate([layer.depths.ravel() for layer in means]))
             self._covariances = covariance_graph(envelope, well, grades, self._width)
         self._grades = [np.searchsorted(grades, x.depths, side="right") - 1 for x in self._means]
         self.first_mark = self._width

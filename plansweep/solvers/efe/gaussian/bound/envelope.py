@@ -15,6 +15,7 @@ and their ceilings give Σ̄ above. Write Σ_t before the reading of step t, and
 - In any case, each is at most ½ (ln det S - ln det S_I), with S from Σ̄, S_I from Σ̲, and R̲ in both.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -82,6 +83,7 @@ class Envelope:
         precision: float,
     ) -> None:
         self.model, self.belief, self.preference = model, belief, preference
+        self._precision = precision
         self.horizon, links = horizon, model.coupling_matrix
         self.pull = links.T @ np.linalg.solve(model.coupling_noise, links)
         fixed = all(isinstance(noise, np.ndarray) for _, noise in model.sensor_noises)
@@ -94,6 +96,11 @@ class Envelope:
         self.cost_root = covariance_root(preference.precision).T / np.sqrt(2)
         uncut = model.same_cluster is None or model.same_cluster[self.info][:, self.info].all()
         self.telescopes = bool(uncut and self._smallest_share() > precision)
+
+    def whole(self) -> "Envelope":
+        """The envelope of the same model, with all of the state as I."""
+        model = replace(self.model, info=None)
+        return Envelope(model, self.belief, self.preference, self.horizon, self._precision)
 
     def _roll(self, noises: NoiseRoots, horizon: int) -> RootStep:
         steps = [root_step(self.model, self.belief.root, noises)]
@@ -189,6 +196,11 @@ class Envelope:
     def first_log_det(self) -> float:
         """The most that `log_det` can be at the first step."""
         return float(self.log_det(self.ceilings.coupled[0]))
+
+    @property
+    def first_information(self) -> float:
+        """The epistemic value of the sharpest first reading."""
+        return float(self.first_log_det - self.log_det(self.floors.contracted[0]))
 
     def lowest_score(self, first: CovarianceBound) -> float:
         """The bound on whole plans, given the first step's, but for the means' costs."""
