@@ -102,6 +102,14 @@ def test_an_unfinished_policy_earns_its_lower_bound(seed):
     assert exact_value(model, 4) <= solution.upper_bound - 0.7**4 * solution.tail[0] + 1e-9
 
 
+@pytest.mark.parametrize("seed", [1, 2, 4, 5, 7, 8, 10, 11])
+def test_a_solve_and_a_grid_of_beliefs_agree_over_many_steps(seed):
+    """Past the reach of expectimax, the two kinds of bound check each other."""
+    model = random_pomdp(seed, gamma=0.9)
+    grid, solution = Evaluator(model).bounds(25), PointBased(horizon=25, backups=5000).solve(model)
+    assert max(grid.lower, solution.lower_bound) <= min(grid.upper, solution.upper_bound) + 1e-9
+
+
 def test_pauses_do_not_change_a_solve():
     model, solver = maze(noise=0.1, slip=0.1), PointBased(backups=400)
     whole, solve = solver.solve(model), solver.anytime(model)

@@ -26,6 +26,7 @@ from plansweep.solvers.pomdp.point_based.beliefs import (
     new_successors,
 )
 from plansweep.solvers.pomdp.point_based.parts import StateParts, parts_of, whole
+from plansweep.solvers.pomdp.point_based.pools import routine
 
 _BELIEF_BYTES, _MOST_BELIEFS = 2**26, 2**14
 _CACHED_ADVANTAGES = 2**17
@@ -119,12 +120,14 @@ class Lookahead(NamedTuple):
             into[action] = self.known[slot, action]
 
 
+@routine
 def _belief(guide: Lookahead, number: Any) -> SparseBelief:
     beliefs, size = guide.beliefs, guide.beliefs.sizes[number]
     states, weights = beliefs.states[number, :size], beliefs.weights[number, :size]
     return SparseBelief(0, 0, guide.parts.members, states, weights)
 
 
+@routine
 def _follow(guide: Lookahead, number: Any, action: int, observation: int) -> Any:
     """The number of the next belief. If underflow has ruled the observation out, it is the same."""
     found, child = guide.successors, number
@@ -139,6 +142,7 @@ def _follow(guide: Lookahead, number: Any, action: int, observation: int) -> Any
     return child
 
 
+@routine
 def _look_ahead(guide: Lookahead, number: Any, steps_left: Any, into: Floats) -> None:
     """Fill in each action's advantage. `steps_left` is 0 for endless vectors."""
     vectors, model, found = guide.vectors, guide.model, guide.successors

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from plansweep.solvers.kernels import in_place_kernel
 from plansweep.solvers.pomdp.bounds import SparseModel
 from plansweep.solvers.pomdp.point_based.beliefs import (
     SparseBelief,
@@ -27,7 +28,7 @@ from plansweep.solvers.pomdp.point_based.lower import (
     raise_lower,
 )
 from plansweep.solvers.pomdp.point_based.parts import StateParts
-from plansweep.solvers.pomdp.point_based.pools import entry_point, inlined, routine, take
+from plansweep.solvers.pomdp.point_based.pools import inlined, routine, take
 from plansweep.solvers.pomdp.point_based.shelves import is_crowded
 from plansweep.solvers.pomdp.point_based.upper import (
     UpperBound,
@@ -58,7 +59,7 @@ class SolveState(NamedTuple):
     done: NDArray[np.bool_]
 
 
-@entry_point
+@in_place_kernel
 def visit(search: SolveState, belief: SparseBelief, part: int) -> int:
     """The number of a belief's node. A new one starts from the present bounds."""
     number = node_for(search.graph, belief, part, len(search.done))

@@ -10,19 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.problems.pomdp.alpha_vectors import AlphaVectors, VectorGroup
+from plansweep.solvers.kernels import in_place_kernel
+from plansweep.solvers.lanes import if_less, largest, load, spread
 from plansweep.solvers.pomdp.point_based.backups import SolveState
-from plansweep.solvers.pomdp.point_based.lanes import (
-    WIDTH,
-    first_lanes,
-    if_less,
-    lane_of,
-    largest,
-    load,
-    spread,
-)
 from plansweep.solvers.pomdp.point_based.lower import LowerBound
-from plansweep.solvers.pomdp.point_based.pools import entry_point, inlined, used
-from plansweep.solvers.pomdp.point_based.shelves import shelved
+from plansweep.solvers.pomdp.point_based.pools import inlined, used
+from plansweep.solvers.pomdp.point_based.shelves import WIDTH, first_lanes, lane_of, shelved
 
 # Past this many numbers, a policy keeps only the plans that its first beliefs lead to.
 _MOST_VALUES = 2**22
@@ -65,10 +58,11 @@ def _stand_in(bound: LowerBound, shelf: int, number: int) -> int:
     tiles, first = bound.shelves.tiles.items, bound.vectors.items[number]["first_value"]
     tile = tiles[bound.shelves.shelves[shelf]["last"]]
     while tile["count"]:
-        above = first_lanes(spread(1.0), tile["count"], 0.0)
+        above = first_lanes(spread(1.0, WIDTH), tile["count"], 0.0)
         for place in range(tile["rows"]):
-            row = load(bound.shelves.numbers.items, tile["offset"] + place * WIDTH)
-            above = if_less(row, spread(bound.values.items[first + place]), spread(0.0), above)
+            row = load(bound.shelves.numbers.items, tile["offset"] + place * WIDTH, WIDTH)
+            own = spread(bound.values.items[first + place], WIDTH)
+            above = if_less(row, own, spread(0.0, WIDTH), above)
             if not largest(above):
                 break
         if largest(above):
@@ -77,7 +71,7 @@ def _stand_in(bound: LowerBound, shelf: int, number: int) -> int:
     return number
 
 
-@entry_point
+@in_place_kernel
 def _add_sequels(bound: LowerBound, shelves: Any, kept: Any, waiting: Any) -> None:
     """Mark as `kept` a stand-in for each marked vector, and for all that those continue with.
 

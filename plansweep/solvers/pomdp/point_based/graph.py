@@ -1,5 +1,6 @@
 """The beliefs that a solve has visited, with what it last knew of each one's successors."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,7 +93,7 @@ def belief_of(graph: BeliefGraph, parts: StateParts, number: Any) -> SparseBelie
 
 
 # Inlined by Numba itself, since a function that allocates nothing may not return a slice.
-@routine(inline="always")
+@partial(routine, inline="always")
 def choices_of(choices: GrowingArray, node: int, n_actions: int) -> NDArray[Any]:
     return choices.items[node * n_actions : (node + 1) * n_actions]
 

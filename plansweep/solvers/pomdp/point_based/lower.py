@@ -15,17 +15,10 @@ from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import helper
+from plansweep.solvers.lanes import largest, load, spread
 from plansweep.solvers.pomdp.bounds import SparseModel
 from plansweep.solvers.pomdp.point_based.beliefs import SparseBelief, expectations
 from plansweep.solvers.pomdp.point_based.graph import BeliefGraph, belief_of
-from plansweep.solvers.pomdp.point_based.lanes import (
-    WIDTH,
-    first_lanes,
-    lane_of,
-    largest,
-    load,
-    spread,
-)
 from plansweep.solvers.pomdp.point_based.parts import StateParts
 from plansweep.solvers.pomdp.point_based.pools import (
     GrowingArray,
@@ -37,10 +30,13 @@ from plansweep.solvers.pomdp.point_based.pools import (
 )
 from plansweep.solvers.pomdp.point_based.shelves import (
     DROPPED,
+    WIDTH,
     Shelves,
     add_column,
     close_gaps,
+    first_lanes,
     is_unseen,
+    lane_of,
     new_shelves,
     shelves_have_room,
 )
@@ -113,10 +109,10 @@ def raise_lower(bound: LowerBound, belief: SparseBelief, estimate: Any) -> None:
     tiles, numbers = bound.shelves.tiles.items, bound.shelves.numbers.items
     tile = tiles[bound.shelves.shelves[belief.shelf]["last"]]
     while is_unseen(tile, estimate["vectors_seen"]):
-        sums, offset = spread(0.0), tile["offset"]
+        sums, offset = spread(0.0, WIDTH), tile["offset"]
         for entry in range(len(belief.places)):
-            row = load(numbers, offset + belief.places[entry] * WIDTH)
-            sums = sums + spread(belief.weights[entry]) * row
+            row = load(numbers, offset + belief.places[entry] * WIDTH, WIDTH)
+            sums = sums + spread(belief.weights[entry], WIDTH) * row
         sums = first_lanes(sums, tile["count"], -np.inf)
         most = largest(sums)
         if most > best:

@@ -3,21 +3,18 @@
 from functools import partial
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from plansweep.solvers.kernels import helper, kernel
-
-_ALIGNMENT = 64
+from plansweep.solvers.kernel_compiler import new_dispatcher
+from plansweep.solvers.kernels import aligned_zeros, helper
 
 # Decorators for kernels that allocate nothing. Only other kernels call a `routine` or an `inlined`
 # function, which saves compiling its wrapper for Python.
 routine: Any = partial(
-    numba.njit, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    new_dispatcher, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
 inlined: Any = partial(routine, forceinline=True)
-entry_point: Any = partial(kernel, _nrt=False, no_cfunc_wrapper=True)
 
 
 class GrowingArray(NamedTuple):
@@ -29,15 +26,8 @@ class GrowingArray(NamedTuple):
 
 def new_pool(dtype: Any, most_at_once: int) -> GrowingArray:
     return GrowingArray(
-        _aligned(4 * most_at_once + 4096, dtype), np.array([0, most_at_once], np.int64)
+        aligned_zeros(4 * most_at_once + 4096, dtype), np.array([0, most_at_once], np.int64)
     )
-
-
-def _aligned(length: int, dtype: Any) -> NDArray[Any]:
-    """Zeros that start on a cache line. They take no memory until they are written."""
-    size = length * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _ALIGNMENT, np.uint8)
-    return raw[-raw.ctypes.data % _ALIGNMENT :][:size].view(dtype)
 
 
 @helper
@@ -62,7 +52,7 @@ def with_room(owner: Any) -> Any:
         return type(owner)(*map(with_room, owner)) if isinstance(owner, tuple) else owner
     if has_room(owner):
         return owner
-    items = _aligned(2 * len(owner.items), owner.items.dtype)
+    items = aligned_zeros(2 * len(owner.items), owner.items.dtype)
     items[: owner.sizes[0]] = used(owner)
     return GrowingArray(items, owner.sizes)
 

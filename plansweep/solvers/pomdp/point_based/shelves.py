@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.solvers.kernels import helper
-from plansweep.solvers.pomdp.point_based.lanes import WIDTH
+from plansweep.solvers.lanes import if_less, largest, load, spread
 from plansweep.solvers.pomdp.point_based.pools import (
     GrowingArray,
     has_room,
@@ -22,6 +22,8 @@ from plansweep.solvers.pomdp.point_based.pools import (
     used,
 )
 
+WIDTH = 32
+_LANE_NUMBERS = np.arange(float(WIDTH))
 # Tile 0 stands for none. `kept` is how many columns the shelf had when it was last pruned.
 _SHELF = np.dtype([(name, np.int32) for name in ("first", "last", "count", "kept")])
 # `owners` says what each column stands for, or is `DROPPED`.
@@ -110,6 +112,20 @@ def shelved(store: Shelves) -> NDArray[np.int32]:
     """The owners of all columns."""
     tiles = used(store.tiles)
     return tiles["owners"][np.arange(WIDTH) < tiles["count"][:, None]]
+
+
+@inlined
+def first_lanes(lanes: Any, count: int, otherwise: float) -> Any:
+    """The first `count` lanes of a tile's row, and `otherwise` in the rest."""
+    numbers = load(_LANE_NUMBERS, 0, WIDTH)
+    return if_less(numbers, spread(count, WIDTH), lanes, spread(otherwise, WIDTH))
+
+
+@inlined
+def lane_of(lanes: Any, most: float) -> int:
+    """The last lane that holds `most`, which is the largest value."""
+    numbers = load(_LANE_NUMBERS, 0, WIDTH)
+    return int(largest(if_less(lanes, spread(most, WIDTH), spread(-1.0, WIDTH), numbers)))
 
 
 @inlined

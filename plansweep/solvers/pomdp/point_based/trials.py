@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
+from plansweep.solvers.kernels import in_place_kernel
 from plansweep.solvers.pomdp.point_based.backups import (
     SolveState,
     back_up,
@@ -24,7 +25,7 @@ from plansweep.solvers.pomdp.point_based.backups import (
 from plansweep.solvers.pomdp.point_based.beliefs import successor
 from plansweep.solvers.pomdp.point_based.graph import choices_of, graph_has_room
 from plansweep.solvers.pomdp.point_based.lower import lower_has_room
-from plansweep.solvers.pomdp.point_based.pools import entry_point, inlined
+from plansweep.solvers.pomdp.point_based.pools import inlined
 from plansweep.solvers.pomdp.point_based.shelves import shelves_have_room
 from plansweep.solvers.stream import Stream, new_stream, uniform
 
@@ -127,7 +128,7 @@ def _begin(nodes: NDArray[Any], trials: TrialWalk) -> bool:
     return True
 
 
-@entry_point
+@in_place_kernel
 def walk(search: SolveState, trials: TrialWalk, most_steps: int, most_backups: int) -> bool:
     """Go on until a limit is reached or a pool needs room. True if the gap is within epsilon.
 

@@ -15,23 +15,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plansweep.problems.checks import Floats
+from plansweep.solvers.lanes import if_less, largest, load, spread
 from plansweep.solvers.pomdp.point_based.beliefs import SparseBelief, expectations
 from plansweep.solvers.pomdp.point_based.graph import BeliefGraph, belief_of
-from plansweep.solvers.pomdp.point_based.lanes import (
-    WIDTH,
-    first_lanes,
-    if_less,
-    largest,
-    load,
-    spread,
-)
 from plansweep.solvers.pomdp.point_based.parts import StateParts
 from plansweep.solvers.pomdp.point_based.pools import inlined, routine
 from plansweep.solvers.pomdp.point_based.shelves import (
     DROPPED,
+    WIDTH,
     Shelves,
     add_column,
     close_gaps,
+    first_lanes,
     is_unseen,
     new_shelves,
 )
@@ -70,20 +65,20 @@ def new_upper_bound(corners: Floats, n_shelves: int, largest_part: int) -> Upper
 @inlined
 def _shares(numbers: Floats, first: int, belief: SparseBelief, inverses: Floats) -> Any:
     """λ for a tile's points, whose counts of states are at `first` and whose weights follow."""
-    zero, ratios, covered = spread(0.0), spread(0.0), spread(0.0)
+    zero, ratios, covered = spread(0.0, WIDTH), spread(0.0, WIDTH), spread(0.0, WIDTH)
     if len(belief.places) == len(belief.members):
         for entry in range(len(belief.places)):
-            weights = load(numbers, first + WIDTH + belief.places[entry] * WIDTH)
-            ratio = weights * spread(inverses[entry])
+            weights = load(numbers, first + WIDTH + belief.places[entry] * WIDTH, WIDTH)
+            ratio = weights * spread(inverses[entry], WIDTH)
             ratios = if_less(ratios, ratio, ratio, ratios)
-        return spread(1.0) / ratios
+        return spread(1.0, WIDTH) / ratios
     for entry in range(len(belief.places)):
-        weights = load(numbers, first + WIDTH + belief.places[entry] * WIDTH)
-        ratio = weights * spread(inverses[entry])
+        weights = load(numbers, first + WIDTH + belief.places[entry] * WIDTH, WIDTH)
+        ratio = weights * spread(inverses[entry], WIDTH)
         ratios = if_less(ratios, ratio, ratio, ratios)
-        covered = if_less(zero, weights, covered + spread(1.0), covered)
+        covered = if_less(zero, weights, covered + spread(1.0, WIDTH), covered)
     # A point that allows a state which the belief rules out has no share in it.
-    return if_less(covered, load(numbers, first), zero, spread(1.0) / ratios)
+    return if_less(covered, load(numbers, first, WIDTH), zero, spread(1.0, WIDTH) / ratios)
 
 
 @routine
@@ -102,7 +97,7 @@ def interpolate(bound: UpperBound, belief: SparseBelief, seen: int) -> float:
         shares = _shares(numbers, tile["offset"] + n_actions * WIDTH, belief, bound.inverses)
         shares = first_lanes(shares, tile["count"], 0.0)
         for action in range(n_actions):
-            drop = largest(shares * load(numbers, tile["offset"] + action * WIDTH))
+            drop = largest(shares * load(numbers, tile["offset"] + action * WIDTH, WIDTH))
             bound.drops[action] = max(bound.drops[action], drop)
         tile = tiles[tile["before"]]
     highest = -np.inf
