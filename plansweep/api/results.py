@@ -128,7 +128,7 @@ class Results:
         """The alpha vectors of a point-based solve, by its id in `solutions`."""
         from plansweep.kinds.pomdp_solves.policies import stored_policy
 
-        rows = self._homes[declared("solutions")].filter(pc.field("policy_id") == solution_id)
+        rows = self._homes["solutions"].filter(pc.field("policy_id") == solution_id)
         return stored_policy(
             Store.existing(self._paths[rows[_HOME][0].as_py() if len(rows) else 0]), solution_id
         )

@@ -71,13 +71,14 @@ def _grid(model: Pomdp, chances: Floats, firsts: list[tuple[Any, Floats]], steps
     moves = model.mdp.transitions.reshape(n_states, -1).T.tocsr()
     sensor = model.sensor.toarray().reshape(n_states, n_actions, -1).transpose(1, 2, 0)
     turns: Iterator[int] = count()
-    waiting = []
+    waiting: list[Any] = []
     for chance, (states, weights) in zip(chances, firsts, strict=True):
         waiting.append((-np.inf, next(turns), chance, np.bincount(states, weights, n_states)))
     # The upper bound leans on the certain beliefs, even where none can be reached.
     for certain in np.eye(n_states) if n_states <= _MOST_CORNERS else ():
         waiting.append((-1.0, next(turns), 0.1 / n_states, certain))
-    beliefs, successors, origins, seen, work = [], [], [], set(), 0
+    beliefs: list[Floats] = []
+    successors, origins, seen, work = [], [], set(), 0
     while waiting and len(beliefs) < _MOST_BELIEFS:
         order, _, weight, belief = heapq.heappop(waiting)
         key = belief.round(_DIGITS).tobytes(), (belief > 0).tobytes()
