@@ -1,5 +1,6 @@
 """Alpha vectors in pomdp-solve's .alpha format and in SARSOP's .policy format."""
 
+import math
 import re
 from collections.abc import Iterator
 from os import PathLike
@@ -17,8 +18,8 @@ from plansweep.problems.pomdp.writing import write_lines
 MAX_POLICY_BYTES = 2**30
 _XML = re.compile(rb"(\xef\xbb\xbf)?\s*<")
 _LARGEST = 1e150
-# The formats have no -∞, so a number stands for it that is this many times the largest.
-_FAR_BELOW = -1e6
+# The formats have no -∞, so it is written as a number this many powers of ten past the largest.
+_DECADES_BELOW = 6
 
 
 def read_policy(path: str | PathLike[str]) -> AlphaVectors:
@@ -124,9 +125,10 @@ def write_policy(
     if (suffix := Path(path).suffix.lower()) not in (".alpha", ".policy"):
         raise InputError(f"{path} must end in .alpha, for pomdp-solve, or in .policy, for SARSOP.")
     actions, values = policy.dense(steps_left)
-    covered = values > -np.inf
-    values[~covered] = _FAR_BELOW * (np.abs(values[covered]).max(initial=0.0) or 1.0)
-    rows = zip(actions, (" ".join(map(repr, vector.tolist())) for vector in values), strict=True)
+    largest = np.abs(values[values > -np.inf]).max(initial=0.0) or 1.0
+    far_below = f"-1e{math.ceil(math.log10(largest)) + _DECADES_BELOW}"
+    lines = (" ".join(map(repr, row.tolist())).replace("-inf", far_below) for row in values)
+    rows = zip(actions, lines, strict=True)
     if suffix == ".alpha":
         write_lines(path, (f"{action}\n{numbers}\n" for action, numbers in rows))
     else:
