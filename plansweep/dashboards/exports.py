@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from plansweep.dashboards.blocks import Column, TableBlock
@@ -38,6 +39,8 @@ def shown(value: Any, style: str) -> str:
     return number(value, 12 if style == "precise" else 4)
 
 
+# Each table is written three or four times over.
+@lru_cache(2**14)
 def _interval(value: Interval, style: str) -> str:
     estimate, low, high = value
     half = (high - low) / 2

@@ -1,6 +1,7 @@
 """The report: one HTML file that needs nothing else, and the summary tables beside it."""
 
 from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from typing import Any
 
@@ -22,6 +23,7 @@ from plansweep.dashboards.paper.folder import figure_files
 from plansweep.dashboards.theme import TEMPLATE, colours
 from plansweep.dashboards.trail import Trail, in_force, scope
 from plansweep.errors import InputError
+from plansweep.sweeps.declarations.kind import all_kinds
 from plansweep.sweeps.results.display import Display
 from plansweep.sweeps.results.scores import Scores, open_scores
 from plansweep.sweeps.results.snapshot import REPORT
@@ -67,16 +69,25 @@ def write_report(
     printed = (
         figure_files(scores, press, [only] if isinstance(only, str) else only) if press else {}
     )
-    store, tables = scores.snapshot.store, summary_tables(scores)
-    files = {REPORT: _page(scores, list(tables)).encode()}
-    for name, build in tables.items():
-        table = build()
-        for extension, (_, write) in FORMATS.items():
-            files[f"{TABLES}/{name}.{extension}"] = write(table).encode()
+    store, files = scores.snapshot.store, _files(scores)
     store.publish(files)
     if figures:
         store.publish(printed, group="figures")
     return store.storage.locate(REPORT)
+
+
+def _files(scores: Scores) -> dict[str, bytes]:
+    files, tables = {}, summary_tables(scores)
+    views = (all_kinds()[kind].view for kind in {problem.kind for problem in scores.problems})
+    # Arrow and DuckDB work on another core. Any fault recurs where a section needs the rows.
+    with ThreadPoolExecutor(1) as background:
+        for view in views:
+            background.submit(view.read_ahead, scores.snapshot)
+        for name, build in tables.items():
+            table = build()
+            for extension, (_, write) in FORMATS.items():
+                files[f"{TABLES}/{name}.{extension}"] = write(table).encode()
+        return {REPORT: _page(scores, list(tables)).encode(), **files}
 
 
 def _page(scores: Scores, tables: list[str]) -> str:

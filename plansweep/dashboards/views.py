@@ -11,6 +11,7 @@ from plansweep.platform.store import Row
 from plansweep.sweeps.declarations.kind import Kind
 from plansweep.sweeps.results.examples import Examples
 from plansweep.sweeps.results.scores import Problem, Scores
+from plansweep.sweeps.results.snapshot import Snapshot
 
 
 class View:
@@ -26,6 +27,9 @@ class View:
     def section(self, scores: Scores) -> Iterable[Block]:
         """Its section of the report and the dashboard: by default, the summary."""
         return self.summary(scores)
+
+    def read_ahead(self, snapshot: Snapshot) -> None:
+        """Read what its section will need. A report calls this in a thread of its own."""
 
     def tables(self, scores: Scores) -> Mapping[str, Callable[[], TableBlock]]:
         """How to build each table that covers all problems, by the name of its files."""

@@ -22,6 +22,7 @@ _WRAPS = (240, 150, 100, 72, 52)
 # A tabular cannot break, so a long table is several, each of at most this many lines.
 _LINES_A_PAGE = 48
 _LONG_WORD = 12
+_WORD = re.compile("[a-df-z]")
 # The leading columns that head groups of rows, and those that every panel repeats.
 _GROUPING, _NAMING = ("problem", "metric"), ("solver", "rival")
 # Each character's width in 8-point Computer Modern, rounded up. Those not listed count as 9.
@@ -39,6 +40,8 @@ _WIDTHS = {
     }.items()
     for character in characters
 }
+# Characters of one width, so that most numbers are measured only once.
+_SHAPES = str.maketrans("123456789±", "000000000+")
 _GREEK = {
     letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
     for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
@@ -86,7 +89,7 @@ def _breakable(text: str) -> str:
 
 
 def _number(text: str, bold: bool) -> str:
-    if re.search("[a-df-z]", text.replace("inf", "")):
+    if _WORD.search(text.replace("inf", "")):
         return latex_text(text)
     if "e" in text:
         text = re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text)
@@ -102,9 +105,8 @@ def _width(text: str) -> float:
 
 def _number_width(text: str, bold: bool) -> float:
     """A minus sign, a comma before a space and a power of ten are all wider in mathematics."""
-    shape = text.translate(str.maketrans("123456789", "0" * 9))
     extra = 4 * text.count("-") + 1.5 * text.count(", ") + 12 * text.count("e") + ("<" in text)
-    return (_width(shape.replace("±", "+")) + extra) * (1.16 if bold else 1)
+    return (_width(text.translate(_SHAPES)) + extra) * (1.16 if bold else 1)
 
 
 class _SetColumn(NamedTuple):

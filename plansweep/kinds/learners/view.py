@@ -29,7 +29,7 @@ from plansweep.sweeps.results import stats
 from plansweep.sweeps.results.entries import Entry
 from plansweep.sweeps.results.examples import Examples
 from plansweep.sweeps.results.scores import Problem, Scores
-from plansweep.sweeps.results.snapshot import CURVE_POINTS, Reduction
+from plansweep.sweeps.results.snapshot import CURVE_POINTS, Reduction, Snapshot
 from plansweep.sweeps.terminal import console
 
 _RATES = m.SUCCESS, m.CRASH, m.TIMEOUT
@@ -47,6 +47,10 @@ _CURVES = Reduction(
 
 class LearnerView(TrialsView):
     by_episode: Mapping[str, str] = {"regret": "Regret", "cost": "Cost paid"}
+
+    def read_ahead(self, snapshot: Snapshot) -> None:
+        snapshot.curves(_CURVES)
+        _ = snapshot.examples.lists
 
     def brief_leaderboard(self, scores: Scores, problem: Problem) -> TableBlock:
         """A terminal is narrow, so some columns show only where they are needed most."""
@@ -103,7 +107,7 @@ class LearnerView(TrialsView):
 
 
 def _example(examples: Examples, trial: Row, style: Style) -> Blocks:
-    is_planner = examples.whole(trial["trial_id"])["sims"] is not None
+    is_planner = trial["sims"] is not None
     return (online.route if is_planner else policies)(examples, trial, style)
 
 
@@ -190,7 +194,7 @@ def policies(examples: Examples, trial: Row, style: Style) -> Blocks:
     if not has_map(problem):
         return
     grid, optimal = Grid(problem), problem["optimal_policy"]
-    spec = grid.policy(examples.whole(trial["trial_id"])["final_policy"], optimal)
+    spec = grid.policy(examples.lists(trial["trial_id"])["final_policy"], optimal)
     fares = _fares(trial["final_cost"], trial["success_rate"])
     caption = sentences(fares, "Blue arrows differ from the optimal ones.", grid.caveat)
     yield Figure("policy", f"Learned by {style.name}, seed {trial['seed']}", spec, caption)

@@ -36,9 +36,11 @@ class Examples:
         return self._problems(trial["problem_id"], trial["facts_version"])
 
     @cached_property
-    def whole(self) -> Callable[[str], Row]:
-        """A trial's row with its lists, by its id."""
-        rows = self.store.read(declared("trials"), where=self._among("trial_id"))
+    def lists(self) -> Callable[[str], Row]:
+        """The columns of a trial that hold lists, which its short row lacks, by its id."""
+        trials = declared("trials")
+        columns = [column.name for column in trials.schema if pa.types.is_list(column.type)]
+        rows = self.store.read(trials, ["trial_id", *columns], self._among("trial_id"))
         return row_finder(rows, "trial_id")
 
     def details(self, name: str, trial_id: str) -> pa.Table:

@@ -284,7 +284,7 @@ class Scores:
     ) -> dict[Entry, Curve]:
         """The mean over seeds of `value`, which is SQL over a reduction in the window `so_far`."""
         rows = f"""select entry, place, seed, time, {value} as value
-                   from {self.snapshot.curves(reduction)} join members using (cell_id)
+                   from reduced join members using (cell_id)
                    window so_far as (partition by cell_id, seed order by time
                                      rows unbounded preceding)"""
         members, tables = self._members(entries), {}
@@ -296,6 +296,7 @@ class Scores:
         sql = f"""select entry, time, {_moments("value")} from (
                       select entry, seed, time, avg(value) as value from ({rows}) group by all)
                   group by all having count(value) > 0 order by entry, time"""
+        tables["reduced"] = self.snapshot.curves(reduction, members["cell_id"].to_pylist())
         found = self.snapshot.query(sql, *parameters, members=members, **tables)
         columns = [column.to_numpy() for column in found.columns]
         curves = {}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from threading import RLock
@@ -13,6 +14,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from plansweep.errors import InputError
 from plansweep.platform.store import OK, RUNS, Row, Store, Table
@@ -83,7 +85,7 @@ class Snapshot:
         self.store, self.config_dir, self.scope = store, config_dir, scope or Scope()
         self.read_at = datetime.now(UTC)
         self._database, self._lock = duckdb.connect(config=_SETTINGS), RLock()
-        self._curves: dict[Reduction, str] = {}
+        self._curves: dict[Reduction, tuple[pa.Table, dict[str, NDArray[Any]]]] = {}
         self._rows: dict[str, dict[str, list[Row]]] = {}
         self._finders: dict[str, Callable[[str], Row]] = {}
         self._recorded: dict[str, Metric] = {}
@@ -97,7 +99,10 @@ class Snapshot:
         nouns = {kind.table: kind.unit for kind in all_kinds().values()}
         units = []
         for table, column in cell_tables().items():
-            rows = self.store.read(table, _short_columns(table), pc.field(column).isin(wanted))
+            # Where most rows are wanted, one filter of them all costs less than one for each file.
+            among = None if self.scope.cells is None else pc.field(column).isin(wanted)
+            rows = self.store.read(table, _short_columns(table), among)
+            rows = rows.filter(pc.is_in(rows[column], wanted))
             kept = rows.filter(pc.is_in(rows[column], wanted[: len(by_id)]))
             if table in nouns:
                 self.left_out += len(rows) - len(kept)
@@ -169,22 +174,27 @@ class Snapshot:
         ids = pa.array([cell.id for cell in self.cells], pa.string())
         return self.store.read(declared(name), where=pc.field(column).isin(ids)), column
 
-    def curves(self, reduction: Reduction) -> str:
-        """The name of a table that holds this reduction."""
+    def curves(self, reduction: Reduction, cell_ids: Sequence[str] = ()) -> pa.Table:
+        """These cells' rows of a reduction, all of which is worked out at the first call."""
         with self._lock:
             if reduction not in self._curves:
-                name, details = f"curves_{len(self._curves)}", declared(reduction.details)
-                columns = list(dict.fromkeys([*details.key[:2], *reduction.columns]))
-                empty = details.schema.empty_table().select(columns)
-                self._execute(
-                    f"create or replace table {name} as {reduction.select}", details=empty
-                )
-                for batch in _batches(
-                    self.store.scan_details(declared("trials"), details, columns)
-                ):
-                    self._execute(f"insert into {name} {reduction.select}", details=batch)
-                self._curves[reduction] = name
-        return self._curves[reduction]
+                self._curves[reduction] = self._reduced(reduction)
+        rows, positions = self._curves[reduction]
+        own = [positions[cell_id] for cell_id in cell_ids if cell_id in positions]
+        return rows.take(np.concatenate([np.empty(0, int), *own]))
+
+    def _reduced(self, reduction: Reduction) -> tuple[pa.Table, dict[str, NDArray[Any]]]:
+        """The rows, and where each cell's are, so that a figure need not search them all."""
+        details = declared(reduction.details)
+        columns = list(dict.fromkeys([*details.key[:2], *reduction.columns]))
+        stored = _batches(self.store.scan_details(declared("trials"), details, columns))
+        batches = chain([details.schema.empty_table().select(columns)], stored)
+        parts = [self.query(reduction.select, details=batch) for batch in batches]
+        rows = pa.concat_tables(parts).combine_chunks()
+        cells = rows["cell_id"].combine_chunks().dictionary_encode()
+        numbers = cells.indices.to_numpy().astype(np.min_scalar_type(len(cells.dictionary)))
+        positions = np.split(numbers.argsort(kind="stable"), np.bincount(numbers).cumsum())
+        return rows, dict(zip(cells.dictionary.to_pylist(), positions, strict=False))
 
     def prepare_like(self, earlier: "Snapshot") -> None:
         """Read now the curves that an earlier look at the folder came to need."""
