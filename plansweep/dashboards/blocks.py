@@ -66,6 +66,7 @@ class Origin(NamedTuple):
         parts = [
             f"{menu} {pick}" if pick[:1].isdigit() and menu != "problem" else pick
             for menu, pick in self.picks.items()
+            if pick != "any"
         ]
         texts = [title, *dict.fromkeys(parts)]
         words = [f" {re.sub('[ ,:]+', ' ', text.lower())} " for text in texts]

@@ -19,8 +19,8 @@ Levels: TypeAlias = Sequence[tuple[str, float]]
 
 HEIGHT = 380
 GUIDE_DASHES = ("dash", "dot")
-# Positive values that span this ratio are drawn on a log scale.
-_LOG_SPAN = 50
+# Positive values that span this ratio are drawn on a log scale, unless one is a rounded zero.
+_LOG_SPAN, _ROUNDING = 50, 1e-13
 # What half a page's width holds: in a legend of three lines, and in the label of a row.
 _LEGEND_CHARACTERS, _KEY_CHARACTERS, _ROW_CHARACTERS = 210, 9, 32
 
@@ -64,7 +64,8 @@ def value_axis(title: str, values: ArrayLike, *, rate: bool = False) -> Spec:
 def spans_decades(values: ArrayLike) -> bool:
     known = np.asarray(values, float)
     known = known[np.isfinite(known)]
-    return bool(len(known) and known.min() > 0 and known.max() >= _LOG_SPAN * known.min())
+    low, high = (known.min(), known.max()) if len(known) else (0, 0)
+    return bool(low > _ROUNDING * abs(high) and high >= _LOG_SPAN * low)
 
 
 def whole_axis(title: str, values: ArrayLike) -> Spec:

@@ -18,7 +18,7 @@ _SLUG_CHARACTERS = 40
 
 def entries_in(option: Any) -> Sequence[Entry]:
     """Those that a menu's option stands for, if it stands for any."""
-    found = option.entries if isinstance(option, Problem) else option
+    found = option.entries if isinstance(option, Problem) else getattr(option, "entry", option)
     found = found if isinstance(found, list) else [found]
     return found if found and isinstance(found[0], Entry) else []
 

@@ -129,7 +129,7 @@ def test_a_filtered_report_leaves_only_its_own_tables_and_marks_them():
     write_report("results")
     write_report("results", {"solver": "ced"})
     files = list(Path("results/tables").iterdir())
-    assert {path.stem for path in files} == {"compared_on", "learners", "learners_estimates"}
+    assert {path.stem for path in files} == {"cells", "learners", "learners_estimates"}
     assert all("Only solver=ced." in path.read_text() for path in files)
 
 

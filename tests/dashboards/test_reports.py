@@ -117,7 +117,7 @@ def test_a_sweep_in_progress():
     assert "Units expected 12 Finished 6 Failed 0 To do 6" in text
     assert "5 trials still to run" in text
     assert "One seed gets no interval" in text
-    assert "no certificate, and so no winner: 2 of its 3 shards" in text
+    assert "no certificate, and so no winner: 2 of its 3 known shards" in text
     board = Analysis("results").table("learners").set_index("solver")
     assert board["regret_low"].isna().to_dict() == {"dora": False, "ced": True, "sarsa": True}
     assert board["seeds"].tolist() == [3, 1, 0]
@@ -164,7 +164,7 @@ def test_a_search_of_an_objective_without_terms():
     )
     write_report("results")
     drawn = re.findall(r'<figure .*? data-name="(\w+)"', Path("results/report.html").read_text())
-    assert set(drawn) == {"score", "margin", "throughput", "plan", "coverage"}
+    assert set(drawn) == {"score", "margin", "throughput", "plan", "steps", "coverage"}
 
 
 def test_a_large_sweep_says_what_it_leaves_out_and_exports_it_all(monkeypatch):

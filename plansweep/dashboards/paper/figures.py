@@ -13,7 +13,7 @@ from matplotlib.figure import Figure as PaperFigure
 from plansweep.dashboards.blocks import Figure
 from plansweep.dashboards.charts import Spec
 from plansweep.dashboards.paper.axes import PaperAxis, unescaped
-from plansweep.dashboards.paper.traces import TraceDrawer
+from plansweep.dashboards.paper.traces import TraceDrawer, is_map
 
 _STYLE: dict[Any, Any] = {
     "font.size": 7,
@@ -93,7 +93,7 @@ class Printer:
         return page
 
     def _plot_height(self, layout: Spec, x: PaperAxis, y: PaperAxis, rows: int) -> float:
-        if "scaleanchor" in layout["yaxis"]:
+        if is_map(layout):
             return (self._width - 0.9) * min(max(y.span / x.span, 0.4), 1.5)
         return max(0.08 * len(y.categories) + _LINE * rows, 0.5) if rows else 0.9 * self._width**0.5
 
@@ -115,5 +115,5 @@ class Printer:
 
 def _frame(axes: Axes, layout: Spec) -> None:
     if "scaleanchor" in layout["yaxis"]:
-        axes.set_aspect("equal")
+        axes.set_aspect("equal", "box" if is_map(layout) else "datalim")
     axes.set_facecolor(layout.get("plot_bgcolor", "white"))

@@ -55,6 +55,11 @@ def _pen(line: Spec) -> Spec:
     return look | {"linestyle": _DASHES.get(line.get("dash", ""), "-")}
 
 
+def is_map(layout: Spec) -> bool:
+    """Whether a figure is of square cells that fill its axes."""
+    return {"scaleanchor", "range"} <= layout["yaxis"].keys()
+
+
 class TraceDrawer:
     """Draws on one pair of axes, of a figure that is `width` inches wide."""
 
@@ -64,8 +69,7 @@ class TraceDrawer:
         self._stacked: dict[float, float] = defaultdict(float)
         self._groups: list[str] = []
         # On a map, markers are as large as its cells, whatever size those come out at.
-        on_map = "scaleanchor" in layout["yaxis"]
-        self._marker_scale = 72 * (width - 1) / _MAP_PIXELS if on_map else _SCALE
+        self._marker_scale = 72 * (width - 1) / _MAP_PIXELS if is_map(layout) else _SCALE
 
     def draw(self, traces: Sequence[Spec]) -> list[tuple[Any, str]]:
         """Returns the legend's entries, each a sample and its text."""
@@ -146,7 +150,7 @@ class TraceDrawer:
         )
         limits: Spec = {"vmin": trace.get("zmin"), "vmax": trace.get("zmax")}
         # An edge in its own colour closes the seams that viewers leave between squares.
-        look: Spec = {"cmap": colours, "edgecolors": "face", "linewidth": 0.2}
+        look: Spec = {"cmap": colours, "edgecolors": "face", "linewidth": 0.4}
         mesh: Any = self._axes.pcolormesh(
             _edges(x), _edges(y), np.ma.masked_invalid(z), **look, **limits
         )
