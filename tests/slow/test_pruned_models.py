@@ -209,7 +209,9 @@ def test_pymdps_agents():
 
 
 @pytest.mark.parametrize(("name", "horizon"), [("cue_line", 7), ("cue_plane", 5)])
-def test_the_diagram_on_the_whole_state_is_below_every_completion(name, horizon):
+def test_the_diagram_on_the_whole_state_is_below_every_completion(name, horizon, monkeypatch):
+    favoured = property(lambda envelope: 1e3 * (envelope.model.info is None))
+    monkeypatch.setattr(tightening.Envelope, "first_information", favoured)
     problem = efe_problem(name)
     search = EfeSearch(problem.model, problem.actions, horizon, prune=True)
     posed, count = search.pose(problem.belief, problem.preference), len(problem.actions) ** horizon
