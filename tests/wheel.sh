@@ -17,6 +17,6 @@ fi
 mkdir "$scratch/work"
 cd "$scratch/work"
 "$scratch/venv/bin/plansweep" run problem=cue_maze solver=efe solver.horizon=7
-"$python" "$root/tests/manual.py" plugins.md
+"$python" "$root/tests/manual.py" plugins.md experiments.md
 test -s results/report.html
 "$scratch/venv/bin/plansweep" submit slurm --nodes 2 --print -- solver.horizon=7 | grep -q '^#SBATCH'

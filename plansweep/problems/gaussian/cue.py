@@ -30,6 +30,14 @@ def cue_maze(
     Node 0 is the hidden context. Node 1 is the agent's position and its goal, which follows the
     context. Both readings are the distance to the goal: a dull one that the agent wants at zero,
     and the cue's, which is sharp near `cue_position` and all but ignored by the preference.
+
+    Args:
+        n_actions, action_min, action_max: The moves: this many, evenly spaced between these ends.
+        cue_position, cue_width: Where the cue is, and how far its sharpness reaches.
+        cue_noise: The variance of the cue's reading at its sharpest.
+        believed_goal: Where the agent expects its goal at first.
+        goal_precision: How strongly it prefers to be at the goal.
+        true_state: Where an agent's episodes really start. By default, a draw from the belief.
     """
     n_actions = integer("n_actions", n_actions, least=2, most=MAX_ACTIONS)
     low, high = float(floats("action_min", action_min)), float(floats("action_max", action_max))

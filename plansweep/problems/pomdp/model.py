@@ -154,6 +154,10 @@ def pomdp_from_matrices(
     """From P[a][s][s'] and O[a][s'][o], each a dense array or one matrix for each action.
 
     Args:
+        transitions: P, the chance of each next state.
+        sensor: O, the chance of each observation in the state that an action reaches.
+        rewards: By state (S,), by pair (S, A), or by transition, shaped like `transitions`.
+        observations: Their names, in order.
         goal, crash: Terminal states, by name or number: one, or a list. Entering one ends the
             episode, as a success or as a failure.
         options: As for `from_matrices`, such as `available`, but the start is uniform by default.
@@ -183,6 +187,10 @@ def tiger(
 
     Args:
         accuracy: The chance of hearing the tiger on its true side.
+        listen_cost: What listening costs.
+        tiger_cost, treasure: What opening the tiger's door costs, and what the other earns.
+        gamma: The discount.
+        fully_observed: Give the underlying MDP, for the exact solvers.
     """
     right, even = number("accuracy", accuracy, most=1), np.full((2, 2), 0.5)
     listen, eaten = -number("listen_cost", listen_cost), -number("tiger_cost", tiger_cost)

@@ -34,6 +34,12 @@ def gridworld(
         size: The side, or [width, height].
         rewards: [x, y, reward] for each special cell: a goal if positive, a crash if negative.
         slip: The chance of going in one of the three other directions.
+        start: The first cell, as [x, y].
+        step_cost: A step costs this, less its reward.
+        horizon: The most steps in an episode.
+        c_min: The least that a step costs.
+        c_to, c_crash: The penalties for running out of steps, and for a crash.
+        cost_noise: A step's cost varies uniformly by up to this much.
     """
     sides = list(size) if isinstance(size, list | tuple) else [size, size]
     if len(sides) != 2:

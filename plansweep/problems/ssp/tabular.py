@@ -54,6 +54,7 @@ def tabularise(
     """The model of all states that can be reached from `start`.
 
     Args:
+        actions: The same in every state, in the order that numbers them.
         transition: (state, action) → (successor, probability) pairs, or a mapping of them.
         classify: state → "goal", "crash" or "ordinary". By default a state whose best reward is
             negative is a crash, and one whose best reward is positive, or that is `terminal`, is
@@ -64,6 +65,8 @@ def tabularise(
         key: Gives an identity to states that do not hash by value.
         c_to: By default 2 · horizon · step_cost.
         c_crash: By default horizon · step_cost.
+        cost_noise: A step's cost varies uniformly by up to this much.
+        discount: Ignored, with a warning if it is not 1.
     """
     actions = tuple(actions)
     rules = default_rules(step_cost, horizon, c_min, c_to, c_crash, cost_noise)

@@ -41,6 +41,11 @@ def warehouse(
         p_haz: The chance of a crash on entering the hazardous strip.
         rough: How much smooth random terrain is added to the step costs.
         terrain_per_seed: Give the trial with seed s the terrain of `terrain_seed` + s.
+        c_bump: What bumping into a wall or a shelf adds to a step's cost.
+        horizon: The most steps in an episode.
+        c_min: The least that a step costs.
+        c_to, c_crash: The penalties for running out of steps, and for a crash.
+        cost_noise: A step's cost varies uniformly by up to this much.
     """
     n = integer("n", n, least=12, most=MAX_SIZE)
     if n % 4 > 1:
