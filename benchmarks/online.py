@@ -1,5 +1,6 @@
 """The online planners' speed and play: python -m benchmarks.online [SECTION …]"""
 
+import time
 from functools import cache
 from typing import Any
 
@@ -37,10 +38,13 @@ def _machine_factor() -> float:
 
 
 def _rate(problem: Any, planner: Any) -> float:
-    """Millions of model steps for each second of planning, in the best of three episodes."""
-    world = world_of(problem)
-    trials = [run_trial(world, planner, seed=0) for _ in range(3)]
-    return max(trial.episodes["work"].sum() / trial.plan_seconds for trial in trials) / 1e6
+    """Millions of model steps for each CPU second of a whole episode, in the best of three."""
+    world, rates = world_of(problem), []
+    for _ in range(3):
+        began = time.thread_time()
+        work = run_trial(world, planner, seed=0).episodes["work"].sum()
+        rates.append(work / (time.thread_time() - began) / 1e6)
+    return max(rates)
 
 
 def model_steps() -> None:

@@ -24,7 +24,7 @@ from plansweep.solvers.online.setup import PlannerSetup
 
 _CLOSED_GAP = 1e-9
 _MOST_PYTHON_NODES = 200_000
-_KEPT_SCENARIOS, _DEEPEST_KEPT = 2**20, 200
+_KEPT_SCENARIOS, _DEEPEST_KEPT = 2**18, 200
 
 
 class DespotDecider(NamedTuple):
@@ -61,7 +61,7 @@ class DespotDecider(NamedTuple):
                 target = searcher.target(done)
         chosen, best, best_upper = ABSENT, -np.inf, -np.inf
         for action in range(tree.n_actions):
-            lower, upper = tree.branches[action]["lower"], tree.branches[action]["upper"]
+            lower, upper, _ = tree.bounds_of(root, action)
             better = chosen == ABSENT or lower > best or (lower == best and upper > best_upper)
             if better and legal_in_all(searcher.model, states, action):
                 chosen, best, best_upper = action, lower, upper
@@ -159,7 +159,6 @@ def _expand(
             write(tree.observations, child, observation)
             copy_into(guide.memory, decider.memories[0])
             steps += taken
-        tree.add_up(branch)
     return steps
 
 

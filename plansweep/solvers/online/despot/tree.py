@@ -16,15 +16,13 @@ from numpy.typing import NDArray
 
 ABSENT = -1
 
-_BOUNDS = [(name, "f8") for name in ("lower", "upper", "ceiling")]
 _NODE = np.dtype(
     [
-        *_BOUNDS,
-        ("default", "f8"),
+        *((name, "f8") for name in ("lower", "upper", "ceiling", "default")),
         *((name, "i4") for name in ("parent", "first_branch", "first_scenario", "scenarios")),
     ]
 )
-_BRANCH = np.dtype([*_BOUNDS, ("reward", "f8"), ("first_child", "i4"), ("children", "i4")])
+_BRANCH = np.dtype([("reward", "f8"), ("first_child", "i4"), ("children", "i4")])
 NODE_BYTES = _NODE.itemsize + _BRANCH.itemsize
 
 
@@ -71,41 +69,43 @@ class ScenarioTree(NamedTuple):
         node["upper"], node["ceiling"] = max(default, ceiling - self.cost), max(default, ceiling)
         return number
 
-    def add_up(self, branch: Any) -> None:
+    def bounds_of(self, node: Any, action: int) -> tuple[float, float, float]:
+        """An action's lower bound, upper bound and ceiling, which take too much memory to keep."""
+        branch = self.branches[node["first_branch"] + action]
         lower = upper = ceiling = branch["reward"]
         for number in range(branch["first_child"], branch["first_child"] + branch["children"]):
             child = self.nodes[number]
             lower, upper = lower + child["lower"], upper + child["upper"]
             ceiling += child["ceiling"]
-        branch["lower"], branch["upper"] = lower - self.cost, upper - self.cost
-        branch["ceiling"] = ceiling
+        return lower - self.cost, upper - self.cost, ceiling
 
     def back_up(self, number: int) -> None:
         """Bring the bounds of a node and of its ancestors up to date."""
-        below = ABSENT
         while number != ABSENT:
             node = self.nodes[number]
             if node["first_branch"] != ABSENT:
                 lower = upper = ceiling = node["default"]
                 for action in range(self.n_actions):
-                    branch = self.branches[node["first_branch"] + action]
-                    if 0 <= below - branch["first_child"] < branch["children"]:
-                        self.add_up(branch)
-                    lower, upper = max(lower, branch["lower"]), max(upper, branch["upper"])
-                    ceiling = max(ceiling, branch["ceiling"])
+                    own = self.bounds_of(node, action)
+                    lower, upper, ceiling = (
+                        max(lower, own[0]),
+                        max(upper, own[1]),
+                        max(ceiling, own[2]),
+                    )
                 node["lower"], node["upper"], node["ceiling"] = lower, upper, ceiling
-            below, number = number, int(node["parent"])
+            number = int(node["parent"])
 
     def most_promising(self, node: Any, wanted_gap: float) -> tuple[int, int]:
         """The action with the highest upper bound, and its child with the most excess uncertainty.
 
         That is upper - lower - n · `wanted_gap`. The child is `ABSENT` if none has any.
         """
-        first, chosen, child, most = node["first_branch"], 0, ABSENT, 0.0
-        for action in range(1, self.n_actions):
-            if self.branches[first + action]["upper"] > self.branches[first + chosen]["upper"]:
-                chosen = action
-        branch = self.branches[first + chosen]
+        chosen, highest, child, most = 0, -np.inf, ABSENT, 0.0
+        for action in range(self.n_actions):
+            upper = self.bounds_of(node, action)[1]
+            if upper > highest:
+                chosen, highest = action, upper
+        branch = self.branches[node["first_branch"] + chosen]
         for number in range(branch["first_child"], branch["first_child"] + branch["children"]):
             other = self.nodes[number]
             excess = other["upper"] - other["lower"] - other["scenarios"] * wanted_gap
