@@ -1,8 +1,8 @@
-# DORA against online UCT on the warehouse, at budgets around DORA's work of 15,000 an episode.
+# DORA against online UCT on the warehouse. Work is equal at 70 simulations, or at 2 with no guide.
 problem: warehouse
 seeds: 10
 episodes: 100
 grids:
   - {solver: "dora,sarsa"}
-  - {solver: uct_online, solver.sims: "10,30,80,300"}
-  - {solver: uct_online, solver.sims: "4,12,40", solver.guide: none}
+  - {solver: uct_online, solver.sims: "2,10,70,300"}
+  - {solver: uct_online, solver.sims: "2,10,70,300", solver.guide: none}
