@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from plansweep.problems.pomdp import tiger
+from plansweep.problems.mdp import gymnasium_problem
+from plansweep.problems.pomdp import maze, tiger
 from plansweep.problems.simulators import light_dark, racetrack, rock_sample
 from plansweep.problems.ssp import warehouse
 from plansweep.solvers.online import Despot, Pomcp, UctOnline, run_trial, world_of
@@ -89,3 +90,13 @@ def test_default_pomcp_goes_to_the_light_and_beats_heading_for_0():
     gains = ours.episodes["discounted_return"] - straight.episodes["discounted_return"]
     assert gains.mean() > 3 * gains.std() / np.sqrt(len(gains))
     assert len(set(ours.steps["episode"][ours.steps["x"] > 3])) > 0.85 * 200
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [maze(size=11, slip=0.2, fully_observed=True), gymnasium_problem(env="FrozenLake-v1")],
+)
+def test_the_derived_heuristic_counts_a_prize_at_the_goal_once(problem):
+    world = world_of(problem)
+    episodes = run_trial(world, UctOnline(), seed=0, episodes=10, max_steps=100).episodes
+    assert episodes["regret"].mean() < 0.1 * abs(world.bounds(100)[0])

@@ -17,6 +17,7 @@ from plansweep.problems.layout import layout_columns
 from plansweep.problems.simulators import Simulator
 from plansweep.solvers.counters import COUNTERS
 from plansweep.solvers.online.planner import is_planner
+from plansweep.solvers.tabulation import require_outcomes
 from plansweep.sweeps.identity.cells import Cell
 from plansweep.sweeps.identity.sources import Source
 from plansweep.sweeps.running.job import names_of
@@ -35,6 +36,8 @@ class OnlineJob(TrialsJob):
         self.needs_table = bool(getattr(solver, "needs_table", False))
         try:
             getattr(solver, "check", id)(model)
+            if self.needs_table and isinstance(model, Simulator):
+                require_outcomes(model)
         except InputError as error:
             raise InputError(f"{cell.solver} does not fit {cell.problem}: {error}") from None
         if hasattr(solver, "told_on"):

@@ -12,7 +12,7 @@ from plansweep.problems.simulators.simulator import CRASHED, FINISHED, RUNNING, 
 
 _STOP = 1
 _PRIZE = 10.0
-_LONGEST_WALK = 30
+_LONGEST_WALK, _SOME_DISCOUNT = 30, 0.95
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ class Detours:
     cucb = 2.0
 
     def __init__(self, light: float, gamma: float) -> None:
-        self.light, self.gamma, self.memory = light, gamma, np.zeros(2)
+        # Without any discount every delay would be free, and the agent would never stop.
+        self.gamma = gamma if gamma < 1 else _SOME_DISCOUNT
+        self.light, self.memory = light, np.zeros(2)
 
     def prepare(self, states: Floats, weights: Floats) -> None:
         mean, variance = 0.0, 0.0

@@ -22,6 +22,7 @@ _HERE, _ROCKS = 0, 5
 _NOW, _SAMPLED, _READINGS = 0, 1, 2
 _VECTOR = 8
 _FARTHEST_SHIFT, _MOST_PASSES = 12, 4
+_NEARLY_UNDISCOUNTED = 0.999
 _HOPELESS, _GAIN = 0.01, 1e-5
 
 
@@ -37,7 +38,8 @@ class Tours(RockGuide):
     cucb = 0.5
 
     def __init__(self, rules: RockSample, gamma: float) -> None:
-        super().__init__(rules, gamma)
+        # Without any discount every delay would be free, and the rover would never start.
+        super().__init__(rules, gamma if gamma < 1 else _NEARLY_UNDISCOUNTED)
         self.memory = np.full(rules.n_rocks, 0.5)
         self.order = np.argsort(rules.rock_cell % rules.size, kind="stable")
         self.live, self.cells = self.order.copy(), np.zeros(_ROCKS + rules.n_rocks, np.int64)

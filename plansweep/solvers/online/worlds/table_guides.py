@@ -118,34 +118,48 @@ def table_bounds(mdp: FiniteMdp, last: Floats, max_steps: int, policy: Any = Non
 
 
 def determinised_values(mdp: FiniteMdp) -> Floats | None:
-    """A heuristic for problems with goals, or None where there is none to be had.
+    """A heuristic for problems whose only prize is at a goal, or None for any other.
 
     It is the self-loop determinisation of Keyder and Geffner (2008): the agent picks the outcome
-    that it wants, and until it gets it, stays where it is. With p for that outcome's chance,
-    h(s) = max over actions and outcomes of (r + γ p h(s')) / (1 - γ (1 - p)).
+    that it wants, and until it gets it, stays where it is. With p for that outcome's chance, and
+    c for the step's cost, h(s) is the most, over actions and outcomes, of
+    (γ p h(s') - c) / (1 - γ (1 - p)).
     """
-    if mdp.endings is None or not mdp.endings[..., 0].any():
+    if mdp.endings is None or not (finishing := mdp.endings[..., 0]).any():
         return None
-    goal = mdp.n_states
-    edges = sparse.hstack([mdp.transitions, sparse.csr_array(mdp.endings[..., 0].reshape(-1, 1))])
-    edges = edges.tocoo()
-    kept = mdp.available.ravel()[edges.row] & (edges.data > 0)
+    goal, available = mdp.n_states, mdp.available.ravel()
+    # The chance of a goal, now or in a state that does nothing but end the episode.
+    is_goal = (finishing == 1).all(axis=1)
+    arriving = finishing.ravel() + mdp.transitions @ is_goal
+    prizes = np.maximum(mdp.rewards.ravel(), 0.0) * available
+    if prizes[arriving == 0].any():
+        return None
+    prize = (prizes[arriving > 0] / arriving[arriving > 0]).max(initial=0.0)
+    edges = sparse.hstack([mdp.transitions, sparse.csr_array(finishing.reshape(-1, 1))]).tocoo()
+    kept = available[edges.row] & (edges.data > 0)
     pair, head, chance = edges.row[kept], edges.col[kept], edges.data[kept]
-    tail, tries = pair // mdp.n_actions, 1 / (1 - mdp.gamma * (1 - chance))
-    earned = mdp.rewards.ravel()[pair] * tries
+    tail, rewards = pair // mdp.n_actions, np.minimum(mdp.rewards.ravel()[pair], 0.0)
     if mdp.gamma < 1:
+        # Here a crash may cost nothing but what could have followed, so its chance must count.
+        stays = np.maximum(1 - chance - mdp.endings[..., 1].ravel()[pair], 0.0)
+        tries = 1 / (1 - mdp.gamma * stays)
+        # The prize comes with the outcome that arrives.
+        arrives = np.append(is_goal, True)[head] & (prizes[pair] > 0)
 
         def improve(values: Floats) -> Floats:
             better = np.append(np.full(goal, -np.inf), 0.0)
-            np.maximum.at(better, tail, earned + mdp.gamma * chance * tries * values[head])
+            after = np.where(arrives, prize, mdp.gamma * values[head])
+            np.maximum.at(better, tail, tries * (rewards + chance * after))
             return np.where(better > -np.inf, better, 0.0)
 
         return layers_of(improve, np.zeros(goal + 1), _MOST_SWEEPS)[0][-1, :goal]
-    if earned.max() > 0:
-        return None
+    earned = rewards / chance
     # Of parallel edges only the cheapest may stay, as a sparse matrix would add them up.
     order = np.argsort(-earned, kind="stable")
     order = order[np.unique(head[order] * np.int64(goal + 1) + tail[order], return_index=True)[1]]
     back = sparse.csr_array((-earned[order], (head[order], tail[order])), shape=(goal + 1,) * 2)
     costs = sparse.csgraph.dijkstra(back, indices=goal)[:goal]
-    return -np.minimum(costs, 2 * costs[np.isfinite(costs)].max() + 1)
+    reached = np.isfinite(costs)
+    # A goal state whose prize was earned on the way in has none left.
+    ahead = prize * (reached & (~is_goal | prizes.reshape(goal, -1).any(axis=1)))
+    return ahead - np.minimum(costs, 2 * costs[reached].max(initial=0.0) + 1)
