@@ -69,9 +69,9 @@ def _step_nanoseconds(model: Pomdp, planner: Pomcp) -> float:
 def model_steps() -> None:
     models = {"tiger": tiger(), "maze of size 101, noisy": maze(size=101, noise=0.1, slip=0.1)}
     models |= {path.stem: read_pomdp_file(path) for path in PUBLIC.glob("pomdp/TagAvoid.pomdp")}
-    planners = SETTINGS["textbook"], SETTINGS["default"]
+    planners = SETTINGS["textbook"], Pomcp(leaf="mdp")
     table(
-        ["problem", "states", "textbook, ns a model step", "default"],
+        ["problem", "states", "textbook, ns a model step", "`leaf=mdp`"],
         (
             [name, model.n_states, *(f"{_step_nanoseconds(model, p):.0f}" for p in planners)]
             for name, model in models.items()
