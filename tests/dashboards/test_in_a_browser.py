@@ -86,7 +86,9 @@ def test_back_shows_the_numbers_of_the_problem_that_the_menu_names(page, everyth
 
 
 def test_awkward_names_stay_text_in_the_report(page, awkward):
+    page.set_viewport_size({"width": 800, "height": 768})
     open_report(page, awkward)
+    assert clipped(page) == []
     wait_for_legend(page, "figure[data-name=regret]", AWKWARD_LEARNERS)
     page.get_by_role("checkbox", name="<script>").uncheck()
     wait_for_legend(page, "figure[data-name=regret]", AWKWARD_LEARNERS[1:])

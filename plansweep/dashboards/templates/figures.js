@@ -13,10 +13,34 @@ const NARROW = 720;
 
 const seriesOf = (trace) => trace.legendgroup || trace.name;
 
+// Text in lines that are at most about this many pixels long.
+function inLines(text, pixels) {
+  const most = Math.max(Math.floor(pixels / 6.4), 12);
+  return text.match(new RegExp(`\\S.{0,${most}}(?=\\s|$)|\\S+`, "gu")) ?? [];
+}
+
+// The layout with its legend, its rows' names and its title arranged to suit a width.
 function fitted(layout, traces, width) {
-  if (width >= NARROW || layout.legend?.orientation !== "v") return layout;
-  const entries = traces.filter((trace) => trace.showlegend).length;
-  return { ...layout, legend: { maxheight: 20 * entries + 20 }, height: 340 + 20 * entries };
+  let { legend, height, xaxis, yaxis } = layout;
+  let beside = 70;
+  if (width < NARROW && legend?.orientation === "v") {
+    const entries = traces.filter((trace) => trace.showlegend).length;
+    [legend, height] = [{ maxheight: 20 * entries + 20 }, 340 + 20 * entries];
+  }
+  if (yaxis.type === "category" && yaxis.autorange === "reversed") {
+    const rows = [...new Set(traces.flatMap((trace) => trace.y).filter(Boolean))];
+    const names = rows.map((row) => inLines(row, 0.45 * width));
+    beside = 7 * Math.max(0, ...names.flat().map((line) => line.length));
+    if (yaxis.showticklabels !== false) {
+      height += 14 * rows.length * Math.max(0, ...names.map((lines) => lines.length - 1));
+      const ticktext = names.map((lines) => lines.join("<br>"));
+      yaxis = { ...yaxis, tickmode: "array", tickvals: rows, ticktext };
+    }
+  }
+  const title = inLines(xaxis.title?.text ?? "", 0.85 * (width - beside));
+  xaxis = { ...xaxis, title: { text: title.join("<br>") } };
+  height += 17 * Math.max(title.length - 1, 0);
+  return { ...layout, legend: legend ?? {}, height, xaxis, yaxis };
 }
 
 function remember(plot, view) {
@@ -74,10 +98,9 @@ async function saveFigure(figure) {
     for (const pair of Object.entries(attributes)) element.setAttribute(...pair);
     return svg.appendChild(element);
   };
-  const most = Math.floor(width / 6.4);
   const step = figure.querySelector("output")?.value;
   const about = figure.dataset.about + (step ? ` Step ${step}.` : "");
-  const lines = about.match(new RegExp(`\\S.{0,${most}}(?=\\s|$)|\\S{1,${most}}`, "gu"));
+  const lines = inLines(about, width - 20);
   const top = 16 * lines.length + 10;
   add("rect", { x: 0, y: -top, width, height: top, fill: "white" });
   lines.forEach((line, index) => {
