@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.harness import best_seconds, headline, on_one_core, run_sections, seconds, table
+from benchmarks.harness import cpu_seconds, headline, on_one_core, run_sections, seconds, table
 from plansweep.problems.mdp import FiniteMdp, from_rows, garnet, inventory
 from plansweep.solvers.mdp import ModifiedPolicyIteration, PolicyIteration, ValueIteration
 
@@ -38,6 +38,14 @@ MODELS: dict[str, Callable[[], FiniteMdp]] = {
 }
 
 
+def _least_seconds(solve: Callable[[], object]) -> float:
+    """Of two solves, or of as many as fit in a second."""
+    taken = [cpu_seconds(solve), cpu_seconds(solve)]
+    while sum(taken) < 1:
+        taken.append(cpu_seconds(solve))
+    return min(taken)
+
+
 def _quantecon_seconds(mdp: FiniteMdp, truth: np.ndarray) -> dict[str, float]:
     from quantecon.markov import DiscreteDP
     from scipy.sparse import csr_matrix
@@ -50,7 +58,7 @@ def _quantecon_seconds(mdp: FiniteMdp, truth: np.ndarray) -> dict[str, float]:
             return peer.solve(method, epsilon=PEER_TOLERANCE, max_iter=10**6).v
 
         assert np.abs(solve() - truth).max() <= PEER_TOLERANCE
-        return best_seconds(solve)
+        return _least_seconds(solve)
 
     return {"VI": time("vi"), "MPI": time("mpi")}
 
@@ -67,7 +75,7 @@ def _mdpsolver_seconds(mdp: FiniteMdp) -> dict[str, float]:
     def time(algorithm: str, update: str) -> float:
         peer = mdpsolver.model()
         peer.mdp(mdp.gamma, mdp.rewards.tolist(), tranMatProbs=chances, tranMatColumns=columns)
-        return seconds(lambda: peer.solve(algorithm, PEER_TOLERANCE, update, parallel=False))
+        return cpu_seconds(lambda: peer.solve(algorithm, PEER_TOLERANCE, update, parallel=False))
 
     return {
         name.upper(): min(time(name, update) for update in ("standard", "standard", "gs"))
@@ -81,7 +89,7 @@ def _times(name: str) -> list[dict[str, float]]:
     ours = {}
     for method, solver in OURS.items():
         assert np.abs(solver.solve(mdp).values - truth).max() <= EPSILON
-        ours[method] = best_seconds(lambda solver=solver: solver.solve(mdp))
+        ours[method] = _least_seconds(lambda solver=solver: solver.solve(mdp))
     return [ours, _quantecon_seconds(mdp, truth), _mdpsolver_seconds(mdp)]
 
 

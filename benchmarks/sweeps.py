@@ -5,14 +5,16 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import scipy.sparse
 
 import plansweep
 from benchmarks.harness import (
-    best_seconds,
+    cpu_seconds,
     headline,
     on_one_core,
     run_in_python,
@@ -59,7 +61,7 @@ def yardstick() -> float:
     graph = scipy.sparse.csr_matrix(scipy.sparse.kronsum(line, line))
     graph.data = np.random.default_rng(0).uniform(0.5, 1.5, graph.nnz)
     search = scipy.sparse.csgraph.dijkstra
-    return 1e3 * best_seconds(lambda: search(graph, indices=np.arange(200)), times=5)
+    return 1e3 * min(cpu_seconds(lambda: search(graph, indices=np.arange(200))) for _ in range(20))
 
 
 def run_inline(*overrides: str) -> tuple[float, plansweep.Results]:
@@ -71,15 +73,16 @@ def _trial_ms(n: int, solver: str) -> list[float]:
     cell = [*WAREHOUSE, f"problem.n={n}", f"solver={solver}", "episodes=500"]
     times = []
     for regret in ("exact_regret=false", "exact_regret=true"):
-        each = run_inline(*cell, regret, "seeds=3")[1].trials["seconds"].min()
-        seeds = round(4 / each)
-        times.append(1e3 * run_inline(*cell, regret, f"seeds={seeds}")[0] / seeds)
+        each = run_inline(*cell, regret, "seeds=3")[1].trials["cpu_seconds"].min()
+        seeds = round(2.5 / each)
+        run = partial(run_inline, *cell, regret, f"seeds={seeds}")
+        times.append(1e3 * cpu_seconds(run) / seeds)
     return times
 
 
 def learners() -> None:
     # A slow yardstick would flatter us, so this is the best of many.
-    scale = min(on_one_core(yardstick) for _ in range(5)) / YARDSTICK_MS
+    scale = min(on_one_core(yardstick) for _ in range(3)) / YARDSTICK_MS
     print(f"\nThe yardstick takes {scale * YARDSTICK_MS:.1f} ms, so the scale is {scale:.2f}.")
     for n, peers in JULIA_MS.items():
         rows, with_regret = [], []
@@ -177,7 +180,21 @@ def actors() -> None:
     )
 
 
-SECTIONS = learners, scans, overhead, actors
+def _first_run(*overrides: str) -> list[str]:
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+        before = os.times()
+        wall = whole_command(*overrides).seconds
+        used = sum(os.times()[2:4]) - sum(before[2:4])
+    headline("First run", " ".join(overrides), f"{wall:.1f} s")
+    return [f"`{' '.join(overrides)}`", f"{wall:.1f} s", f"{used:.1f} s"]
+
+
+def first_runs() -> None:
+    sweeps = ("problem=warehouse", "solver=dora,uct,sarsa"), ("problem=tiger", "solver=pomcp")
+    table(["With nothing compiled", "Whole command", "CPU"], (_first_run(*s) for s in sweeps))
+
+
+SECTIONS = learners, first_runs, scans, overhead, actors
 
 if __name__ == "__main__":
     run_sections(*SECTIONS)

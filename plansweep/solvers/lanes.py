@@ -6,6 +6,7 @@ vectors that the processor has. Each lane is computed in the written order, so r
 depend on the processor. Arrays must be contiguous, and positions count from their first item.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from plansweep.solvers.kernels import helper
+
+_SCANNED = 8
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -104,6 +108,20 @@ def if_less(typing_context: Any, left: Any, right: Any, then: Any, otherwise: An
     return then(left, right, then, otherwise), generate
 
 
+def _extreme(comparison: str) -> Any:
+    def extreme(typing_context: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(comparison, *arguments), *arguments)
+
+        return left(left, left), generate
+
+    return _instruction(extreme)
+
+
+# `lesser(left, right)` and `greater(left, right)`, of two rows or two floats, neither with a NaN.
+lesser, greater = _extreme("<"), _extreme(">")
+
+
 @_instruction
 def if_bit(typing_context: Any, bits: Any, then: Any, otherwise: Any) -> Any:
     """`if_bit(bits, then, otherwise)` takes lane i from `then` if bit i is set."""
@@ -150,6 +168,31 @@ def largest(typing_context: Any, lanes: Any) -> Any:
     return types.float64(lanes), generate
 
 
+@_instruction
+def branchless_select(typing_context: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+    """`branchless_select(condition, then, otherwise)` chooses an integer without a jump."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return then(types.boolean, then, then), generate
+
+
+@_instruction
+def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
+    """`prefetch(array, position)` starts to bring an item into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
+        prototype = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        fetch = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        builder.call(fetch, [address, _I32(0), _I32(3), _I32(1)])  # To read data, and keep it near.
+
+    return types.none(array, types.int64), generate
+
+
 def _define(operation: Any, generate: Callable[[Any, Any, Any], Any]) -> None:
     """Let kernels apply a Python operation to two rows of one width."""
 
@@ -160,19 +203,27 @@ def _define(operation: Any, generate: Callable[[Any, Any, Any], Any]) -> None:
     lower_builtin(operation, _Lanes, _Lanes)(lambda _, builder, __, pair: generate(builder, *pair))
 
 
-def lesser(left: Any, right: Any) -> Any:
-    """The lesser of two rows, lane by lane. Neither may hold NaN."""
-    return min(left, right)
-
-
-def greater(left: Any, right: Any) -> Any:
-    """The greater of two rows, lane by lane. Neither may hold NaN."""
-    return max(left, right)
-
-
 _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
-_define(lesser, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-_define(greater, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+@helper
+def change_range(old: Any, new: Any) -> tuple[float, float]:
+    """The least and the greatest of new - old, for arrays whose length is a multiple of 8."""
+    fall = rise = spread(-math.inf, _SCANNED)
+    for first in range(0, len(old), _SCANNED):
+        before, after = load(old, first, _SCANNED), load(new, first, _SCANNED)
+        fall, rise = greater(fall, before - after), greater(rise, after - before)
+    return -largest(fall), largest(rise)
+
+
+@helper
+def largest_size(values: Any) -> float:
+    """The largest absolute value, in an array whose length is a multiple of 8."""
+    size = zeros = spread(0.0, _SCANNED)
+    for first in range(0, len(values), _SCANNED):
+        lanes = load(values, first, _SCANNED)
+        size = greater(size, greater(lanes, zeros - lanes))
+    return largest(size)

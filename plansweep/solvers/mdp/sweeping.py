@@ -1,42 +1,36 @@
 """Value iteration and modified policy iteration, as one compiled loop.
 
-Each state keeps a copy of its best row, packed beside the others'. A sweep backs up that row
-alone while it is certain to be still the best: no row can gain on another by more than the span of
-a sweep's changes, so the running sum of those spans, the *drift*, says when a lead may have closed.
+An iteration backs up every state, V ← max over rows of r + γ · E[V], and then evaluates the policy
+of those best rows by some sweeps, V ← r + γ · E[V]. `leaders.py` says what makes both quick.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from plansweep.problems.checks import Floats
-from plansweep.solvers.kernels import Indices, helper, kernel
-from plansweep.solvers.mdp.rows import Rows, Scale, backup, expectation, four_terms, row_length
+from plansweep.solvers.kernels import helper, in_place_kernel
+from plansweep.solvers.lanes import change_range, largest_size
+from plansweep.solvers.mdp.leaders import (
+    CHUNK,
+    LANES,
+    Leaders,
+    Rivals,
+    challenge,
+    first_leaders,
+    follow,
+)
+from plansweep.solvers.mdp.rows import Rows, Scale, backup
 
 # Sweeps that evaluate a policy stop once their changes are this share of those of its choice, over
 # the number of actions: the more there are, the more a choice costs beside a sweep.
 _EVALUATED = 0.2
+# The changes of this many such sweeps are measured, and after them those of one in so many.
+_ALWAYS_MEASURED = 6
 # No tie is wider than this share of the largest reward, so a loose tolerance is still greedy.
 _WIDEST_TIE = 2e-6
 # Entries to visit before returning to Python, where Ctrl-C is seen.
 _WORK_AT_ONCE = 2**30
-
-
-class _Best(NamedTuple):
-    """State s's best row is `indices` and `data` at [begin[s], end[s]).
-
-    Where rows have three or four entries, as on a grid, all are padded with zeros to four, so that
-    a sweep needs no branch.
-    """
-
-    row: Any
-    safe_until: Floats
-    begin: Indices
-    end: Indices
-    indices: Indices
-    data: Floats
-    rewards: Floats
-    is_padded: bool
 
 
 class Sweeper:
@@ -48,26 +42,16 @@ class Sweeper:
 
     def __init__(self, rows: Rows, gamma: float, scale: Scale, values: Floats, sweeps: int) -> None:
         self._rows, self._gamma, self._scale, self._sweeps = rows, gamma, scale, sweeps
-        n_states, begin = len(values), _room(rows)
-        is_padded = bool(np.diff(begin).max() <= 4 and begin[-1] > 2.5 * n_states)
-        if is_padded:
-            begin = np.arange(0, 4 * n_states + 1, 4, dtype=np.uint32)
-        self._best = _Best(
-            row=np.full(n_states, -1, np.int32),
-            safe_until=np.full(n_states, -np.inf),
-            begin=begin,
-            end=np.empty(n_states, np.uint32),
-            indices=np.zeros(begin[-1], np.uint32),
-            data=np.empty(begin[-1]),
-            rewards=np.empty(n_states),
-            is_padded=is_padded,
-        )
-        self._buffers, self._newest, self._drift = np.stack([values, values]), 0, 0.0
+        self._n_states, (self._leaders, self._rivals) = len(values), first_leaders(rows)
+        values = np.append(values, np.full(-len(values) % LANES, values[0]))
+        # Sweeps use the first two in turn. The third holds the values before an evaluation.
+        self._buffers, self._newest = np.tile(values, (3, 1)), 0
+        self._rise = float(_risen(0.0, values.max(), scale, scale.noise(values)))
         self.changes, self.iterations = (-np.inf, np.inf), 0
 
     @property
     def values(self) -> Floats:
-        return self._buffers[self._newest]
+        return self._buffers[self._newest, : self._n_states]
 
     def run(self, factors: tuple[float, float], target: float, limit: int) -> bool:
         """Iterate until `bracket` of the changes is no wider than `target`, or rounding is all
@@ -75,9 +59,9 @@ class Sweeper:
         """
         at_once = max(_WORK_AT_ONCE // ((len(self._rows.data) + 50) * (1 + self._sweeps)), 1)
         while self.iterations < limit:
-            made, done, self._newest, self._drift, self.changes = _iterate(
-                *(self._rows, self._best, self._gamma, self._scale, self._sweeps),
-                *(self._buffers, self._newest, self._drift),
+            made, done, self._newest, self._rise, self.changes = _iterate(
+                *(self._rows, self._leaders, self._rivals, self._gamma, self._scale, self._sweeps),
+                *(self._buffers, self._newest, self._rise),
                 *(factors, target, min(at_once, limit - self.iterations)),
             )
             self.iterations += made
@@ -90,13 +74,16 @@ class Sweeper:
         scale = self._scale
         tie = min(2 * error, _WIDEST_TIE * scale.reward) if np.isfinite(error) else 0.0
         tie += 2 * scale.noise(self.values)
-        return _greedy(self._rows, self._best, self._gamma, self.values, self._drift, tie)
+        chosen, floors = self._leaders.row.astype(np.int32), np.empty_like(self._buffers[0])
+        follow(self._leaders, self._gamma, self._buffers[self._newest], floors)
+        may_tie = self._rivals.highest >= floors[: self._n_states] - tie - self._rise
+        _break_ties(self._rows, np.flatnonzero(may_tie), self._gamma, self.values, tie, chosen)
+        return chosen
 
     def shift(self, amount: float) -> None:
         """Add a number to every value."""
         self._buffers[self._newest] += amount
-        spread = self._scale.least, self._scale.most
-        self._drift += _width((amount, amount), spread) + 4 * self._scale.noise(self.values)
+        self._rise = float(_risen(self._rise, amount, self._scale, self._scale.noise(self.values)))
 
 
 @helper
@@ -112,123 +99,78 @@ def _width(changes: tuple[float, float], factors: tuple[float, float]) -> float:
     return high - low
 
 
-@kernel
-def _room(rows: Rows) -> Indices:
-    """Where each state's copy begins, with room for its longest row."""
-    begin = np.zeros(len(rows.first), np.uint32)
-    for state in range(len(begin) - 1):
-        longest = 0
-        for row in range(rows.first[state], rows.first[state + 1]):
-            longest = max(longest, row_length(rows, row))
-        begin[state + 1] = begin[state] + longest
-    return begin
+@helper
+def _changes(old: Floats, new: Floats, n_states: int) -> tuple[float, float]:
+    """The least and the greatest change. The padding is made to repeat state 0."""
+    for spare in range(n_states, len(new)):
+        old[spare], new[spare] = old[0], new[0]
+    return change_range(old, new)
 
 
 @helper
-def _choose(
-    rows: Rows, best: _Best, state: int, gamma: float, values: Floats
-) -> tuple[float, float]:
-    """Back up every row of a state, and keep the best. Returns its value and its lead."""
-    chosen, top, second = np.uint64(rows.first[state]), -np.inf, -np.inf
-    for row in range(np.uint64(rows.first[state]), np.uint64(rows.first[state + 1])):
-        q = backup(rows, row, gamma, values)
-        second = max(second, min(q, top))
-        chosen = np.uint64(row) if q > top else chosen
-        top = max(top, q)
-    if best.row[state] != np.int32(chosen):
-        best.row[state], best.rewards[state] = chosen, rows.rewards[chosen]
-        to, one = np.uint64(best.begin[state]), np.uint64(1)
-        for entry in range(np.uint64(rows.indptr[chosen]), np.uint64(rows.indptr[chosen + one])):
-            best.indices[to], best.data[to] = rows.indices[entry], rows.data[entry]
-            to += one
-        best.end[state] = to
-        for spare in range(to, np.uint64(best.begin[state + 1])):
-            best.data[spare] = 0.0
-    return top, top - second
+def _risen(rise: float, greatest_change: float, scale: Scale, noise: float) -> float:
+    """The rise after values have changed. It covers a backup's rounding, and its own."""
+    step = bracket((greatest_change, greatest_change), (scale.least, scale.most))[1]
+    return rise + step + 4 * noise + (abs(rise) + abs(step)) * 1e-15
 
 
-@helper
-def _follow(best: _Best, state: int, gamma: float, values: Floats) -> float:
-    ahead = expectation(best.data, best.indices, best.begin[state], best.end[state], values)
-    return best.rewards[state] + gamma * ahead
-
-
-@helper
-def _evaluate(best: _Best, gamma: float, old: Floats, new: Floats) -> None:
-    """One sweep of the policy."""
-    if best.is_padded:
-        for state in range(len(old)):
-            ahead = four_terms(best.data, best.indices, np.uint64(4 * state), old)
-            new[state] = best.rewards[state] + gamma * ahead
-    else:
-        for state in range(len(old)):
-            new[state] = _follow(best, state, gamma, old)
-
-
-@kernel
+@in_place_kernel
 def _iterate(
     rows: Rows,
-    best: _Best,
+    leaders: Leaders,
+    rivals: Rivals,
     gamma: float,
     scale: Scale,
     sweeps: int,
     buffers: Floats,
     newest: int,
-    drift: float,
+    rise: float,
     factors: tuple[float, float],
     target: float,
     count: int,
 ) -> tuple[int, bool, int, float, tuple[float, float]]:
-    spread, evaluated = (scale.least, scale.most), _EVALUATED * len(best.row) / len(rows.rewards)
+    """Make up to `count` iterations.
+
+    Returns how many, whether the target was met, the newest buffer, the rise and the last changes.
+    """
+    n_states, before = len(leaders.row), buffers[2]
+    evaluated = _EVALUATED * n_states / len(rows.rewards)
     for made in range(1, count + 1):
-        old, new = buffers[newest], buffers[1 - newest]
-        for state in range(len(old)):
-            if drift < best.safe_until[state]:
-                new[state] = _follow(best, state, gamma, old)
-            else:
-                new[state], lead = _choose(rows, best, state, gamma, old)
-                best.safe_until[state] = drift + lead
-        newest, (changes, size) = 1 - newest, _compare(old, new)
-        noise = scale.rounding * (scale.reward + size)
-        # The last term covers the rounding of this sum itself.
-        drift += _width(changes, spread) + 4 * noise + drift * 1e-15
+        old, new, newest = buffers[newest], buffers[1 - newest], 1 - newest
+        follow(leaders, gamma, old, new)
+        for first in range(0, n_states, CHUNK):
+            challenge(rows, leaders, rivals, first, gamma, rise, old, new)
+        changes = _changes(old, new, n_states)
+        noise = scale.rounding * (scale.reward + largest_size(new))
+        rise = _risen(rise, changes[1], scale, noise)
         done = _width(changes, factors) <= max(target, noise * factors[1])
         if done or made == count:
-            return made, done, newest, drift, changes
-        enough = max(evaluated * _width(changes, factors), target / 2)
-        for sweep in range(sweeps):
-            old, new = buffers[newest], buffers[1 - newest]
-            _evaluate(best, gamma, old, new)
-            newest = 1 - newest
-            # One sweep's changes bound the next's, so a slow evaluation is seldom measured.
-            if sweep & (sweep + 1):
-                low, high = bracket(changes, spread)
-                changes = low - 2 * noise, high + 2 * noise
-            else:
-                changes, _ = _compare(old, new)
-            drift += _width(changes, spread) + 4 * noise + drift * 1e-15
-            if _width(changes, factors) <= enough:
-                break
-    return 0, False, newest, drift, (-np.inf, np.inf)
+            return made, done, newest, rise, changes
+        if sweeps:
+            enough = max(evaluated * _width(changes, factors), target / 2)
+            for state in range(len(new)):
+                before[state] = new[state]
+            for sweep in range(sweeps):
+                old, new, newest = new, old, 1 - newest
+                follow(leaders, gamma, old, new)
+                is_measured = sweep < _ALWAYS_MEASURED or sweep % _ALWAYS_MEASURED == 0
+                if is_measured and _width(_changes(old, new, n_states), factors) <= enough:
+                    break
+            changes = _changes(before, new, n_states)
+            noise += scale.rounding * max(-changes[0], changes[1])
+            rise = _risen(rise, changes[1], scale, noise)
+    return 0, False, newest, rise, (-np.inf, np.inf)
 
 
-@helper
-def _compare(old: Floats, new: Floats) -> tuple[tuple[float, float], float]:
-    """The least and the greatest change, and the largest new value in size."""
-    low, high, size = np.inf, -np.inf, 0.0
-    for state in range(len(old)):
-        change = new[state] - old[state]
-        low, high, size = min(low, change), max(high, change), max(size, abs(new[state]))
-    return (low, high), size
-
-
-@kernel
-def _greedy(rows: Rows, best: _Best, gamma: float, values: Floats, drift: float, tie: float) -> Any:
-    chosen = best.row.copy()
-    for state in range(len(chosen)):
-        if drift + tie >= best.safe_until[state]:
-            top, _ = _choose(rows, best, state, gamma, values)
-            best.safe_until[state], chosen[state] = -np.inf, rows.first[state]
-            while backup(rows, chosen[state], gamma, values) < top - tie:
-                chosen[state] += 1
-    return chosen
+@in_place_kernel
+def _break_ties(
+    rows: Rows, states: Any, gamma: float, values: Floats, tie: float, chosen: Any
+) -> None:
+    """For each of these states, choose the first row within `tie` of the best."""
+    for state in states:
+        top = -np.inf
+        for row in range(rows.first[state + 1] - 1, np.int64(rows.first[state]) - 1, -1):
+            q = backup(rows, row, gamma, values)
+            top = max(top, q)
+            if q >= top - tie:
+                chosen[state] = row

@@ -19,8 +19,7 @@ from plansweep.problems.checks import Floats
 from plansweep.solvers.kernels import Indices, helper, in_place_kernel
 from plansweep.solvers.lanes import (
     bits_not_less,
-    greater,
-    largest,
+    change_range,
     lesser,
     load,
     lowest_bit,
@@ -101,10 +100,10 @@ class OviLearner(NamedTuple):
             _choose_where_unsafe(self, drift, old, new)
             if is_done:
                 break
-            rise, fall = _greatest_changes(old, new)
-            drift += (rise + fall) * _SPAN_SLACK
+            low, high = change_range(old, new)  # The sinks' change of 0 lies between.
+            drift += (high - low) * _SPAN_SLACK
             old, new, sweeps = new, old, sweeps + 1
-            is_done = max(rise, fall) < self.tolerance or sweeps == self.max_sweeps
+            is_done = max(high, -low) < self.tolerance or sweeps == self.max_sweeps
         for state in range(len(old)):
             new[state] = old[state]
         self.drift[0] = drift
@@ -156,16 +155,6 @@ def _choose_where_unsafe(learner: OviLearner, drift: float, old: Floats, new: Fl
             new[state] = min(tables.rules.c_to, least)
             rounding = _ROUNDING * (abs(least) + drift + 1)
             leaders.safe_until[state] = drift + (second - least) - rounding
-
-
-@helper
-def _greatest_changes(old: Floats, new: Floats) -> tuple[float, float]:
-    """The greatest rise and the greatest fall of a value. Neither is negative."""
-    rise = fall = spread(0.0, PAIR_LANES)
-    for first in range(0, len(old), PAIR_LANES):
-        before, after = load(old, first, PAIR_LANES), load(new, first, PAIR_LANES)
-        rise, fall = greater(rise, after - before), greater(fall, before - after)
-    return largest(rise), largest(fall)
 
 
 def _new_leaders(tables: SspTables, values: Floats) -> _Leaders:
