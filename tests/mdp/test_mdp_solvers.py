@@ -269,3 +269,21 @@ def test_sparse_input_is_never_made_dense():
     shift = scipy.sparse.eye_array(size, k=1) + scipy.sparse.eye_array(size, k=1 - size)
     mdp = from_matrices([shift, scipy.sparse.eye_array(size)], [shift * 2, shift], gamma=0.5)
     assert_solves(ModifiedPolicyIteration(), mdp, 4.0)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_sleeping_rows_and_lanes_agree_with_plain_backups(seed):
+    """Rows of very different lengths, in more than one chunk, with a ragged last block."""
+    rng, states, actions = np.random.default_rng(seed), 130 + seed, 7
+    shape = actions, states, states
+    weights = rng.random(shape) * (rng.random(shape) < rng.random((*shape[:2], 1)) ** 3)
+    weights[:, np.arange(states), rng.integers(states, size=states)] += 0.1
+    transitions = weights / weights.sum(axis=2, keepdims=True)
+    rewards = rng.normal(seed - 3, 0.3, (states, actions))
+    q = rewards
+    for _ in range(300):
+        q = rewards + 0.9 * (transitions @ q.max(axis=1)).T
+    for solver in ValueIteration(), ModifiedPolicyIteration():
+        solution = solver.solve(from_matrices(transitions, rewards=rewards, gamma=0.9))
+        assert np.abs(solution.values - q.max(axis=1)).max() <= solution.error_bound + 1e-11
+        assert np.array_equal(solution.policy, q.argmax(axis=1))

@@ -5,6 +5,7 @@ import os
 import pytest
 
 import plansweep
+from plansweep.compilation import COMPILER_CLOCK
 from plansweep.platform import head_start
 from plansweep.platform.head_start import HeadStart
 from plansweep.platform.pools import InlinePool
@@ -60,3 +61,14 @@ def test_rounds_share_one_pool_which_starts_once_they_prove_long(monkeypatch, ro
         rows = run_on(pool, Work(Squares(f"{number}", range(units), seconds=0.005), set()))
         assert [row["unit"] for row in rows] == list(range(units))
     assert len(started) == starts
+
+
+def test_compiling_does_not_make_a_run_long(monkeypatch):
+    class Compiles(Squares):
+        def prepare(self):
+            with COMPILER_CLOCK.running():
+                return super().prepare()
+
+    monkeypatch.setattr(head_start, "_PATIENCE_SECONDS", 0.5)
+    rows = run(Compiles("compiles", range(3), prepare_seconds=1.0), log := [])
+    assert (len(rows), log) == (3, [])

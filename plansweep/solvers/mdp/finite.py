@@ -1,4 +1,4 @@
-"""Backward induction over a finite horizon: V_t(s) = max over a of r(s, a) + γ · E[V_t+1(s')]."""
+"""Backward induction over a finite horizon."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,15 @@ MAX_TABLE = 50_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class FiniteHorizon(ExactSolver):
-    """Backward induction. Both parameters default to the problem's, and `terminal` then to 0."""
+    """Backward induction (Puterman, 1994, chapter 4), from the terminal values V_T:
+
+        V_t(s) = max over a of r(s, a) + γ · E[V_t+1(s')]
+
+    Args:
+        horizon: T, the number of steps. By default it is the problem's.
+        terminal: V_T, as one number or one for each state. By default it is the problem's, or 0.
+        gamma: The discount γ, from 0 to 1. By default it is the problem's.
+    """
 
     horizon: int | None = None
     terminal: float | Sequence[float] | Floats | None = None
@@ -34,6 +42,7 @@ class FiniteHorizon(ExactSolver):
         return horizon, floats("terminal", terminal, *shape)
 
     def solve(self, mdp: FiniteMdp) -> MdpSolution:
+        """The values of `mdp`, (T + 1, S), and its policy, (T, S). Row t is for step t."""
         return _induct(mdp, mdp.discount(self.gamma), *self._ends(mdp))
 
 

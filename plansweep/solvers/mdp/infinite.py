@@ -33,21 +33,53 @@ class _InfiniteHorizon(ExactSolver):
 
 @dataclass(frozen=True, kw_only=True)
 class ValueIteration(_InfiniteHorizon):
+    """Value iteration (Bellman, 1957). Each iteration backs up every state:
+
+        V(s) ← max over a of r(s, a) + γ · E[V(s')]
+
+    With a discount, it stops by MacQueen's (1966) bounds on the error.
+
+    Args:
+        gamma: The discount γ, from 0 to 1. By default it is the problem's.
+        epsilon: The largest error allowed in any value.
+        max_iterations: Stop after this many, converged or not.
+    """
+
     def solve(self, mdp: FiniteMdp) -> MdpSolution:
+        """The optimal values of `mdp`, (S,), a policy, (S,), and a bound on the error."""
         return self._solve(mdp, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyIteration(_InfiniteHorizon):
-    """Each policy is evaluated exactly, by solving its linear system."""
+    """Policy iteration (Howard, 1960).
+
+    Each iteration solves V = r_π + γ P_π V for its policy π, and then makes π greedy on V.
+
+    Args:
+        gamma: The discount γ, from 0 to 1. By default it is the problem's.
+        epsilon: The largest error allowed in any value.
+        max_iterations: Stop after this many, converged or not.
+    """
 
     def solve(self, mdp: FiniteMdp) -> MdpSolution:
+        """The optimal values of `mdp`, (S,), a policy, (S,), and a bound on the error."""
         return self._solve(mdp, None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModifiedPolicyIteration(_InfiniteHorizon):
-    """Each policy is evaluated by at most `sweeps` sweeps: fewer, once they change little."""
+    """Modified policy iteration (Puterman and Shin, 1978), which is usually the fastest.
+
+    Each iteration backs up every state, as value iteration does, and then evaluates the greedy
+    policy π roughly, by sweeps of V ← r_π + γ P_π V.
+
+    Args:
+        sweeps: The most sweeps for each policy. There are fewer once they change little.
+        gamma: The discount γ, from 0 to 1. By default it is the problem's.
+        epsilon: The largest error allowed in any value.
+        max_iterations: Stop after this many, converged or not.
+    """
 
     sweeps: int = 20
 
@@ -56,4 +88,5 @@ class ModifiedPolicyIteration(_InfiniteHorizon):
         integer("sweeps", self.sweeps, most=10**6)
 
     def solve(self, mdp: FiniteMdp) -> MdpSolution:
+        """The optimal values of `mdp`, (S,), a policy, (S,), and a bound on the error."""
         return self._solve(mdp, int(self.sweeps))

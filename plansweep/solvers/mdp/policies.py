@@ -42,9 +42,14 @@ def _chosen_rows(mdp: FiniteMdp, policy: Any, *steps: int) -> NDArray[np.int64]:
 
 
 def evaluate_policy(mdp: FiniteMdp, policy: Any, *, gamma: float | None = None) -> Floats:
-    """The exact value, (S,), of always playing action `policy[s]` in state s.
+    """The exact value of a policy π in each state, (S,), which solves V = r_π + γ P_π V.
 
     With a discount of 1 it is -∞ where costs may never stop, which at the start is an error.
+
+    Args:
+        mdp: A problem with S states and A actions.
+        policy: The number of each state's action, (S,).
+        gamma: The discount γ, from 0 to 1. By default it is the problem's.
     """
     gamma, rows, chosen = mdp.discount(gamma), rows_of(mdp), _chosen_rows(mdp, policy)
     chain = new_rows(np.arange(len(chosen) + 1), matrix_of(rows)[chosen], rows.rewards[chosen])
@@ -54,7 +59,13 @@ def evaluate_policy(mdp: FiniteMdp, policy: Any, *, gamma: float | None = None) 
 
 
 def q_values(mdp: FiniteMdp, values: Any, *, gamma: float | None = None) -> Floats:
-    """Each pair's reward + γ · E[values], (S, A), or -∞ if it is unavailable or may lead to -∞."""
+    """Q(s, a) = r(s, a) + γ · E[V(s')], (S, A). It is -∞ if a is unavailable or may lead to -∞.
+
+    Args:
+        mdp: A problem with S states and A actions.
+        values: V, (S,), such as a solution's.
+        gamma: The discount γ, from 0 to 1. By default it is the problem's.
+    """
     rows, lost = rows_of(mdp), np.asarray(values) == -np.inf
     finite = floats("values", np.where(lost, 0.0, values), mdp.n_states).copy()
     q = backups(rows, mdp.discount(gamma), finite)
@@ -87,7 +98,16 @@ def simulate(
     seed: int = 0,
     gamma: float | None = None,
 ) -> Simulation:
-    """Play a policy, (S,) or (steps, S), from the problem's start."""
+    """Play a policy from the problem's start, and return each episode's path and return.
+
+    Args:
+        mdp: A problem with S states and A actions.
+        policy: The number of each state's action, (S,), or one such row for each step.
+        steps: The most steps in an episode.
+        episodes: How many to play.
+        seed: Decides the starts and the outcomes.
+        gamma: The discount γ, from 0 to 1. By default it is the problem's.
+    """
     steps = integer("steps", steps, least=1, most=MAX_SIMULATED_STEPS)
     episodes = integer("episodes", episodes, least=1, most=MAX_SIMULATED_STEPS // steps)
     rows, chosen = rows_of(mdp), np.atleast_2d(_chosen_rows(mdp, policy, steps))

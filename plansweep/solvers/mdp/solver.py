@@ -16,6 +16,9 @@ class MdpSolution:
     """Optimal values and a policy. For a horizon T they are (T + 1, S) and (T, S).
 
     Attributes:
+        values: The optimal value of each state, (S,).
+        policy: The number of each state's best action, (S,).
+        start_value: The expected value of the problem's start.
         converged: Whether `error_bound` is within the tolerance.
         error_bound: No value is further than this from the true one, rounding included.
         lower_bound, upper_bound: Enclose the start's optimal value.
@@ -68,4 +71,5 @@ class ExactSolver(ABC):
         """Refuse a problem that these parameters do not fit."""
 
     @abstractmethod
-    def solve(self, mdp: FiniteMdp) -> MdpSolution: ...
+    def solve(self, mdp: FiniteMdp) -> MdpSolution:
+        """The optimal values of `mdp`, a policy, and a bound on the error."""

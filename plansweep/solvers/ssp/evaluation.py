@@ -36,7 +36,17 @@ def _optimum_of(tables: SspTables) -> tuple[Floats, Policy]:
 
 
 class Evaluator:
-    """Evaluates policies on one model, and keeps what all trials on it share."""
+    """Exact answers about one shortest path and its policies. It keeps what all trials share.
+
+    A cost is V_H over the model's horizon H, where V_0 is the penalty for a timeout and
+
+        V_k+1(s) = c̄(s, a) + E[V_k(s')]
+
+    for a policy's action a, or the best one. The goal stays at 0, and a crash at its penalty.
+
+    Args:
+        model: A shortest path with N states and A actions.
+    """
 
     def __init__(self, model: SspModel) -> None:
         self.model, self.tables = model, tables_of(model)
@@ -61,15 +71,21 @@ class Evaluator:
 
     @property
     def optimal_policy(self) -> Policy:
-        """Greedy on the optimal values."""
+        """The action of each state, (N,), that is greedy on the optimal values."""
         return self._optimum[1]
 
     @property
     def optimal_cost(self) -> float:
+        """The least expected cost from the start."""
         return float(self.optimal_values[self.model.start])
 
     def policy_values(self, policy: Any, cost: Floats | None = None) -> Floats:
-        """A policy's expected cost from each state, under c̄ or under another `cost`, (N, A)."""
+        """A policy's expected cost from each state, (N,).
+
+        Args:
+            policy: The number of each state's action, (N,).
+            cost: Each pair's step cost, (N, A), in place of the model's.
+        """
         tables = self.tables
         pairs = np.arange(tables.n_states) * tables.n_actions + checked_policy(tables, policy)
         by_pair = tables.cost if cost is None else cost.reshape(tables.cost.shape)

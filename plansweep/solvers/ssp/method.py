@@ -18,7 +18,8 @@ MAX_COUNT = 10**7
 class LearningMethod(Protocol):
     """Makes a fresh learner for each trial. It may also have `explore_eps` and `told`."""
 
-    def start(self, setup: "LearnerSetup") -> "Learner": ...
+    def start(self, setup: "LearnerSetup") -> "Learner":
+        """A new learner, with `plan()` and `learn(trajectory)`, for the trial of `setup`."""
 
 
 def check_numbers(method: object, *names: str, most: float = 1e100, positive: bool = False) -> None:

@@ -77,10 +77,17 @@ def new_routes(graph: Graph) -> Routes:
 
 
 def dijkstra(model: SspModel, weights: Any) -> tuple[Floats, Policy, int]:
-    """Each state's distance to the goal and first action, and the edges scanned.
+    """Shortest routes to the goal (Dijkstra, 1959), if every action reached its intended successor.
 
-    `weights`, (N, A), must not be negative on any edge. A state with no route has an infinite
-    label and plays its first available action.
+    The labels solve d(s) = min over a of weights[s, a] + d(σ(s, a)), for intended successors σ.
+
+    Args:
+        model: A shortest path with N states and A actions.
+        weights: (N, A), such as `model.cost`. None may be negative on an edge.
+
+    Returns:
+        Each state's label, (N,); its first action, (N,); and how many edges were scanned. A state
+        with no route has an infinite label and plays its first available action.
     """
     weights = np.array(weights, dtype=np.float64)
     require_shape("weights", weights, model.n_states, model.n_actions)
@@ -113,7 +120,7 @@ def _drop_root(labels: Floats, states: Indices, size: Any) -> None:
     hole, child = one, one + one
     while child < size:
         right = child + one
-        # Written without branches, since no predictor can guess which child is the lesser.
+        # A branchless choice, since no predictor can guess which child is the lesser.
         tied = (labels[right] == labels[child]) & (states[right] < states[child])
         child += np.uint64((labels[right] < labels[child]) | tied)
         labels[hole], states[hole] = labels[child], states[child]

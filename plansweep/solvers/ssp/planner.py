@@ -25,6 +25,7 @@ class DoraPlanner:
     """Answers in the user's own states and actions. It plans at the first question after news.
 
     Args:
+        model: The shortest path to plan on.
         method: DORA's parameters. By default it is optimistic only if costs are not known.
         known_costs: Start each pair as if its expected cost had been observed once.
         train_episodes: Episodes to simulate at once.
@@ -77,7 +78,13 @@ class DoraPlanner:
         return 0.0 - float(self._values[index])
 
     def observe(self, state: Any, action: Any, cost: float) -> None:
-        """Record what one real step cost."""
+        """Record what one real step cost. The next question makes a new plan.
+
+        Args:
+            state: Where the step began, as the model names it.
+            action: What was done there, as the model names it.
+            cost: What it cost, without any penalty for a crash.
+        """
         if action not in self.model.actions:
             raise InputError(f"The action {action!r} is not one of {list(self.model.actions)}.")
         pair = self.model.index(state) * self.model.n_actions + self.model.actions.index(action)
@@ -90,7 +97,7 @@ class DoraPlanner:
         return self._policy
 
     def train(self, episodes: int) -> None:
-        """Simulate episodes on the model, and learn from their costs."""
+        """Simulate this many `episodes` on the model, and learn from their costs."""
         tables, learner = self._evaluator.tables, self._learner
         for part in stretches(tables, integer("episodes", episodes, most=MAX_EPISODES)):
             run_episodes(self._setup, learner, self._method.explore_eps, self._stream, len(part))

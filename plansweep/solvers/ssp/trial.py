@@ -70,6 +70,7 @@ class LearnerTrial:
 
     @property
     def regret(self) -> float:
+        """The sum of the episodes' regrets."""
         return float(self.episodes["regret"].sum())
 
 
@@ -81,9 +82,19 @@ def run_trial(
     seed: int,
     exact_regret: bool = True,
 ) -> LearnerTrial:
-    """Run a fresh learner. Trials that are given one `Evaluator` share the model's optimum.
+    """Let a fresh learner play episodes, and evaluate each episode's policy exactly.
 
-    Without `exact_regret`, only the last policy is evaluated, and episodes' regrets are NaN.
+    An episode's regret is max(0, its policy's expected cost - the optimal cost), at the start.
+
+    Args:
+        problem: A shortest path, or its `Evaluator`, through which trials share the optimum.
+        method: What makes the learner, such as `Dora()`.
+        episodes: How many to play.
+        seed: Decides all random numbers, the environment's and the learner's.
+        exact_regret: If False, only the last policy is evaluated, and episodes' regrets are NaN.
+
+    Returns:
+        A row for each episode, the work done, and the last policy.
     """
     evaluator = problem if isinstance(problem, Evaluator) else Evaluator(problem)
     setup, optimal_cost = new_setup(evaluator, episodes, seed), evaluator.facts["optimal_cost"]

@@ -29,7 +29,17 @@ from plansweep.solvers.tabulation import require_outcomes
 
 @dataclass(frozen=True, kw_only=True)
 class Lrtdp(ExactSolver):
-    """Stops once its bounds are within `epsilon`, or after `max_backups`. Trials use `seed`."""
+    """Labelled RTDP (Bonet and Geffner, 2003), which solves only the states that matter.
+
+    Trials from the start follow the greedy policy, and back up the states that they meet by
+    V(s) ← max over a of r(s, a) + γ · E[V(s')]. This module's own help says more.
+
+    Args:
+        epsilon: Stop once the bounds on the start's value are this close.
+        max_backups: Stop after this many, converged or not.
+        seed: Seeds the outcomes that trials draw.
+        gamma: The discount γ, from 0 to 1. By default it is the problem's.
+    """
 
     epsilon: float = 1e-6
     max_backups: int = 1_000_000_000

@@ -1,11 +1,4 @@
-"""DORA, the Dijkstra Oracle Reduced-cost Algorithm of Mansur M. Arief's DORASolvers.jl.
-
-A corrected round gives the edge of a pair with intended successor σ the weight
-
-    max(0, base weight + (E[d] - d(σ))),
-
-calls the oracle, and moves the labels d a share α of the way to the oracle's.
-"""
+"""DORA, the Dijkstra Oracle Reduced-cost Algorithm, and its variant with a crash budget."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -20,9 +13,26 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Dora(Optimistic):
-    """Dijkstra on reduced costs, for `iters` rounds a plan, with labels damped by `alpha`.
+    """Plan with Dijkstra's algorithm on reduced costs, as in Mansur M. Arief's DORASolvers.jl.
 
-    With `iters=0` it makes one plain round, which needs no transition probabilities.
+    A pair tried n times, at a mean cost ĉ, has the optimistic weight
+
+        w = max(c_min, ĉ - β · sqrt(ln(2 N A max(E, 2) / δ) / n))
+
+    for N states, A actions and E episodes. An untried pair has c_min. Each round of a plan gives
+    the edge from a pair to its intended successor σ the weight
+
+        max(0, w + E[d] - d(σ)),
+
+    finds the distances d' to the goal, and moves the labels by d ← (1 - α) d + α d'.
+
+    Args:
+        iters: Rounds in each plan. With 0 there is one round on the plain weights w, which needs
+            no transition probabilities.
+        alpha: α, above 0 and at most 1.
+        beta: The size of the optimism bonus. With 0, a pair weighs its mean cost.
+        delta: The confidence parameter δ in the bonus. A smaller one makes the bonus larger.
+        explore_eps: The chance, at each step, of a uniformly random action.
     """
 
     iters: int = 3
@@ -48,7 +58,17 @@ class Dora(Optimistic):
 
 @dataclass(frozen=True, kw_only=True)
 class RiskDora(Dora):
-    """DORA that prices crashes with a multiplier, to keep their rate near `budget`."""
+    """`Dora` with a price λ on crashes, which keeps their rate near a budget.
+
+    A pair that crashed c times in n tries weighs -λ · ln(1 - r) more, for r = c / (n + 1). After
+    episode t, λ moves by step · (crashed - budget) / sqrt(t). It takes `Dora`'s arguments too.
+
+    Args:
+        budget: The share of episodes that may crash.
+        multiplier_step: The step in λ's update.
+        multiplier_max: The most that λ may be. The least is 0.
+        risk_cap: The most that r may be.
+    """
 
     budget: float = 0.05
     multiplier_step: float = 300.0

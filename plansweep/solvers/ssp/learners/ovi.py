@@ -1,4 +1,4 @@
-"""Optimistic value iteration: before each episode, sweep V ← min(weight + E[V]) to a tolerance."""
+"""Optimistic value iteration."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -13,7 +13,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Ovi(Optimistic):
-    """Optimistic value iteration, on the true transitions or on counted ones."""
+    """Optimistic value iteration, the baseline of that name in DORASolvers.jl.
+
+    Before each episode it goes on from its last values, with `Dora`'s optimistic weights w:
+
+        V(s) ← min(c_to, min over a of w(s, a) + E[V(s')])
+
+    It then plays the policy that is greedy on V.
+
+    Args:
+        learn_transitions: Take E over the counted outcomes of each pair that has been tried, in
+            place of its true probabilities.
+        tolerance: A plan stops after the first sweep that moves no value by this much.
+        max_sweeps: The most sweeps in one plan.
+        beta: The size of the optimism bonus. With 0, a pair weighs its mean cost.
+        delta: The confidence parameter δ in the bonus. A smaller one makes the bonus larger.
+        explore_eps: The chance, at each step, of a uniformly random action.
+    """
 
     learn_transitions: bool = False
     tolerance: float = 1e-4

@@ -1,4 +1,4 @@
-"""Expected SARSA: Q(s, a) moves towards cost + E[Q(s', a')], for an ε-greedy a'."""
+"""Expected SARSA."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
@@ -12,7 +12,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Sarsa(Exploring):
-    """Expected SARSA, at the rate min(max_rate, rate_scale / (rate_scale + n)) on the nth try."""
+    """Expected SARSA (van Seijen, van Hasselt, Whiteson and Wiering, 2009).
+
+    After each episode, each step from s to s' by action a, at the cost c, makes the update
+
+        Q(s, a) ← Q(s, a) + rate · (c + (1 - ε) · min Q(s', ·) + ε · mean Q(s', ·) - Q(s, a))
+
+    over the available actions. On a pair's nth try, rate = min(max_rate, scale / (scale + n)).
+
+    Args:
+        explore_eps: ε, the chance at each step of a uniformly random action.
+        max_rate: The greatest rate, above 0 and at most 1.
+        rate_scale: The scale: about how many tries pass before the rate starts to fall.
+    """
 
     told: ClassVar[str] = "which actions are available"
 

@@ -14,7 +14,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Uct(Exploring):
-    """UCT from every state, once. Its stream is derived from the trial's, unless `seed` is set."""
+    """UCT (Kocsis and Szepesvári, 2006) from every state, once, before the first episode.
+
+    A simulation tries each available action of a state once, and then takes the one with the least
+
+        Q(s, a) - c · sqrt(ln n(s) / n(s, a)),
+
+    for the mean cost Q and the counts n. At the first new state it goes on at random. The policy
+    plays each root's least Q. `uct_online` is the planner that searches again at each step.
+
+    Args:
+        sims: Simulations from each state.
+        depth: The most steps in a simulation.
+        cucb: c, the weight of exploration, in units of cost.
+        seed: Fixes the search's random numbers. By default they follow from the trial's seed.
+        explore_eps: The chance, at each step, of a uniformly random action.
+    """
 
     told: ClassVar[str] = "transitions and costs"
 
