@@ -55,13 +55,6 @@ def cpu_seconds(function: Callable[[], object]) -> float:
     return time.process_time() - began
 
 
-def cpu_seconds(function: Callable[[], object]) -> float:
-    """The processor time of all this process's threads, which other work disturbs less."""
-    began = time.process_time()
-    function()
-    return time.process_time() - began
-
-
 def run_in_python(*overrides: str) -> tuple[float, Any]:
     """The wall time of `plansweep.run` into an empty folder, and its result."""
     results = []
