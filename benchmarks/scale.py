@@ -146,13 +146,15 @@ def driver() -> None:
 
 def thousand() -> None:
     """The driver's CPU for batches of just the size that 1,000 workers send, on trials of 20 ms."""
-    cores, trial_seconds, trials = 1000, 0.02, 100_000
+    cores, trial_seconds, rows = 1000, 0.02, []
     size = round(scheduler.batch_seconds(cores) / trial_seconds)
-    with patch.object(scheduler, "_MAX_BATCH_UNITS", size):
-        cost = drive(Replayed.of(1, trials), 1, scheduler.batch_seconds(1)).driver_seconds / trials
-    share = 0.9 * cores / trial_seconds * cost
-    headings = ["Trials a batch", "Driver's CPU a trial", "Driver's cores, to keep 1,000 90% busy"]
-    table(headings, [[size, f"{1e6 * cost:.1f} µs", f"{share:.2f}"]])
+    for episodes, trials in (1, 100_000), (500, 8_000):
+        with patch.object(scheduler, "_MAX_BATCH_UNITS", size):
+            load = drive(Replayed.of(episodes, trials), 1, scheduler.batch_seconds(cores))
+        cost = load.driver_seconds / trials
+        share = 0.9 * cores / trial_seconds * cost
+        rows.append([episodes, f"{1e6 * cost:.1f} µs", f"{share:.2f}"])
+    table(["Episodes a trial", "Driver's CPU a trial", "Driver's cores needed"], rows)
 
 
 def busy() -> None:
