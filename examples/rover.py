@@ -1,6 +1,6 @@
 """A simulator of your own: RockSample again, in plain Python that Numba can compile.
 
-plansweep run --config-dir examples/conf problem=rover solver=pomcp,despot
+plansweep run --config-dir examples/conf problem=rover solver=pomcp,random
 """
 
 import numpy as np

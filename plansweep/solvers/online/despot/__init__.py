@@ -38,6 +38,8 @@ class Despot(TreeSearch):
         )
 
     def _told_without_a_guide(self, model: Any) -> str:
+        if isinstance(model, Simulator) and (model.hidden or not model.has("outcomes")):
+            return "the model"
         return "the model and its MDP values"
 
     def check(self, model: Any) -> None:
