@@ -93,7 +93,8 @@ def test_sigterm_while_ray_starts_is_an_orderly_end_that_leaves_no_process():
         family = driver.children(recursive=True)
         driver.terminate()
         assert driver.wait(60) == 130
-        assert "To resume" in driver.stdout.read()
+        # Ray waits for its node in native code. If that is slow, the shorter message is given.
+        assert "Stopped. What had finished is" in driver.stdout.read()
     wait_for(lambda: not any(map(is_alive, family)), 20)
 
 
