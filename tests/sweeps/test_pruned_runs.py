@@ -17,7 +17,7 @@ DEEP = "solver.horizon=28 solver.prune=true solver.top=3 problem.cue_position=-2
 @pytest.fixture(autouse=True)
 def many_small_shards(monkeypatch):
     monkeypatch.setattr(rounds, "_FIRST_BUDGET", 0.002)
-    monkeypatch.setattr(rounds, "_LONG_SEARCH_SECONDS", 1e9)
+    monkeypatch.setattr(rounds, "LONG_SECONDS", 1e9)
 
 
 def test_the_summary_the_tables_and_the_report(cli):

@@ -19,9 +19,15 @@ from plansweep.solvers.enumeration.certificate import (
     is_ruined,
 )
 from plansweep.solvers.enumeration.enumerator import Enumerator
+from plansweep.solvers.enumeration.options import MERGING_ALONE
 from plansweep.solvers.enumeration.pruning.expander import Bound, Expander
 from plansweep.solvers.enumeration.pruning.nodes import RuinedScoreError
-from plansweep.solvers.enumeration.pruning.rounds import Schedule, SearchTask, TaskReport
+from plansweep.solvers.enumeration.pruning.rounds import (
+    LONG_SECONDS,
+    Schedule,
+    SearchTask,
+    TaskReport,
+)
 from plansweep.solvers.enumeration.pruning.tasks import run_task, sample_completions
 
 
@@ -66,7 +72,7 @@ class PosedSearch:
 
     def run(self, task: SearchTask) -> TaskReport:
         """Carry out one task of a `Schedule`."""
-        whole = self.shard if self.space.policies <= MAX_POLICIES else None
+        whole = self.shard if self._may_score_whole(task) else None
         if self.doubt_bound and task.start == task.stop and task.target is None:
             self.test_bound()
         try:
@@ -77,6 +83,14 @@ class PosedSearch:
             if not self.more_precise:
                 raise
         return self._fallback.run(task)
+
+    def _may_score_whole(self, task: SearchTask) -> bool:
+        """Not if the plans are too many, or so many that a tighter bound is about to be tried."""
+        policies = self.space.policies
+        if policies > MAX_POLICIES:
+            return False
+        first = task.stop - task.start == policies and self.space.bound != MERGING_ALONE
+        return not (first and policies * self.enumerator.tiling.seconds_per_policy > LONG_SECONDS)
 
     def test_bound(self, known: Ranking = (), target: float | None = None) -> Ranking:
         """Test the bound on sampled completions, and return the best of them.

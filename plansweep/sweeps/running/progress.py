@@ -138,7 +138,9 @@ class Progress:
         if self._by_outlook:
             parts = [self._slowest().describe()]
         elif self._outlooks:
-            parts[0] += f" in this round (the slowest: {self._slowest().describe()})"
+            parts[0] += (
+                f" in this round (the slowest job is roughly {self._slowest().share:.0%} done)"
+            )
         elif self._first and now - self._first[0] > 0.2 and self._done > self._first[1]:
             rate = (self._done - self._first[1]) / (now - self._first[0])
             parts.append(f"{rate / 1e6:,.1f} M/s" if rate > 1e5 else f"{rate:,.1f}/s")

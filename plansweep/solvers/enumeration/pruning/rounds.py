@@ -24,7 +24,7 @@ _MOST_TASKS = 4096
 _MOST_OPEN_RANGES = 4 * _MOST_TASKS
 # In nominal seconds. Later rounds belong to long searches, which should not fill a table with rows.
 _FIRST_BUDGET, _BUDGET_GROWTH, _LAST_BUDGET = 0.1, 1.3, 4.0
-_LONG_SEARCH_SECONDS = 1.0
+LONG_SECONDS = 1.0
 
 
 class OpenRange(NamedTuple):
@@ -125,7 +125,7 @@ class Schedule:
         rankings = [self.ranking, *(report.shard.ranking for report in ordered)]
         self.ranking, self.round = best_of(rankings, self.space.kept), self.round + 1
         self.open = sorted(by_start.values(), key=lambda span: (span.floor, span.start))
-        self._needs_a_beam = self.target is None and self._seconds_left > _LONG_SEARCH_SECONDS
+        self._needs_a_beam = self.target is None and self._seconds_left > LONG_SECONDS
         if self._needs_a_beam:
             self.target = self.threshold
 
