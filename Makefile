@@ -22,7 +22,7 @@ demo: $(BIN)/plansweep
 	$(BIN)/plansweep report results
 
 test: install
-	$(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal
+	$(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal -m 'not slow'
 
 # Hydra's Optuna sweeper needs an Optuna before 3, so both are kept out of the environment.
 .venv/optuna-sweeper: | install
@@ -30,7 +30,7 @@ test: install
 
 test-slow: install .venv/optuna-sweeper
 	PLANSWEEP_OPTUNA_SWEEPER=$(CURDIR)/.venv/optuna-sweeper \
-		$(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal tests/slow
+		$(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal -m slow
 
 test-wheel:
 	PYTHON=$(PYTHON) tests/wheel.sh

@@ -17,6 +17,7 @@ PAGES = sorted(
 
 
 @pytest.mark.parametrize("page", PAGES)
+@pytest.mark.slow
 def test_examples_run(cli, page):
     def command(arguments):
         status, printed = cli(*arguments)

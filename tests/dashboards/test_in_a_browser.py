@@ -17,6 +17,7 @@ AWKWARD_LEARNERS = [*AWKWARD[:2], "a_b% tag=plain", f"a_b% tag={TAGS[2]}"]
 # The command, with any look-up or connection beyond loopback stopped before it starts, and noted.
 WATCHED = """
 import sys
+import pytest
 from plansweep.cli import main
 
 def watch(event, arguments):
@@ -29,6 +30,7 @@ def watch(event, arguments):
 sys.addaudithook(watch)
 sys.exit(main())
 """
+pytestmark = pytest.mark.slow
 
 
 def test_the_report_draws_filters_and_downloads(page, everything):

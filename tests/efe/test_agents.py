@@ -50,6 +50,7 @@ def test_the_filter_matches_conditioning_the_whole_path_at_once():
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_agents_act_and_believe_as_cpomdp_does_on_the_same_readings(name):
     problem = efe_problem(name)
     theirs, search = as_cpomdp(problem), EfeSearch(problem.model, problem.actions, 3)

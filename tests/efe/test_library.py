@@ -39,7 +39,8 @@ def test_new_numbers_need_no_compilation(compilations):
     scores = set()
     for number, changes in enumerate([{}, {"believed_goal": 2}, {"goal_precision": 3}]):
         for width in (0.7, 1.0):
-            problem = cue_maze(n_actions=3, cue_width=width, action_max=width, **changes)
+            # No other test has this many actions, so the first search must compile.
+            problem = cue_maze(n_actions=13, cue_width=width, action_max=width, **changes)
             search = EfeSearch(problem.model, problem.actions, 2)
             scores.add(search.evaluate(problem.belief, problem.preference).best_g)
         assert len(compilations) == 1, number

@@ -43,6 +43,7 @@ def test_long_work_moves_to_the_pool_and_each_unit_runs_once(monkeypatch, limit,
     assert log == ["started"]
 
 
+@pytest.mark.slow
 def test_a_run_that_moves_to_ray_gives_the_same_rows(monkeypatch):
     monkeypatch.setattr(head_start, "POOL_SECONDS", 0.0)
     sweep = "problem=tiger solver=pomcp seeds=150"

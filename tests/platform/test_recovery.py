@@ -80,6 +80,7 @@ def flip_a_byte(path):
         ("cells", cut_short, 0),
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_file_is_named_and_the_next_run_recomputes_it(cli, table, damage, to_do):
     plansweep.run([*SWEEP, "seeds=3"])
     (path,) = Path("results", table).glob("*.parquet")

@@ -17,6 +17,7 @@ from support import DATA, without_circumstances
 from toy_jobs import SQUARES
 
 SWEEP = ["problem=warehouse", "problem.n=12", "solver=ced", "episodes=3", "cluster=inline"]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import plansweep
 
@@ -30,6 +31,7 @@ def test_only_a_long_horizon_finds_the_cue_worth_a_visit(cli):
     assert "mean_cost ± 95%" in cli("status", "results")[1]
 
 
+@pytest.mark.slow
 def test_rows_are_the_same_on_ray():
     arguments = "solver=open_loop solver.horizon=3 seeds=3 episodes=2 max_steps=4"
     inline, on_ray = (

@@ -53,6 +53,7 @@ def test_a_table_problem_gives_the_julia_trial_and_replays_without_its_file(cli)
     assert cli("replay", "results", "nothing")[0] == 2
 
 
+@pytest.mark.slow
 def test_identical_rows_inline_on_one_actor_and_on_two():
     sweep = [
         *("problem=warehouse", "problem.n=12", "problem.rough=0.5", "problem.terrain_seed=1"),
@@ -164,7 +165,7 @@ def test_a_learner_run_never_imports_jax():
         ("problem.rough=0.5", "problem.rough above 0 needs a terrain seed"),
         ("problem.eps=1.5", "problem.eps must be a finite number of at least 0 and at most 1"),
         ("problem.c_bump=-1", "problem.c_bump must be"),
-        ("solver=efe", "solver=efe does not fit problem=warehouse: it needs a Gaussian problem"),
+        ("solver=efe", "solver=efe does not fit problem=warehouse: it needs a problem such as"),
         ("problem=cue_maze", "solver=dora does not fit problem=cue_maze"),
         ("solver.alpha=0", "solver.alpha must be"),
         ("solver=uct,sarsa solver.alpha=0.2", "solver=uct has no key solver.alpha"),
@@ -175,7 +176,7 @@ def test_a_learner_run_never_imports_jax():
         ("seeds=1,2,3", "seeds=[1,2,3]"),
         ("seeds=[1,-2]", "each entry of seeds"),
         ("episodes=0", "episodes must be"),
-        ("study=nothing", "The choices are cue_agents, dora_risk"),
+        ("study=nothing", "The choices are cue_agents, dora_"),
     ],
 )
 def test_bad_input_is_named(cli, arguments, message):

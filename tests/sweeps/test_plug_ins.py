@@ -52,6 +52,7 @@ def test_examples_run_as_their_headers_say(cli, capsys, example):
             assert status == 0, printed
 
 
+@pytest.mark.slow
 def test_an_own_learner_and_objective_on_ray(cli):
     options = ["--config-dir", EXAMPLES / "conf"]
     trials = plansweep.run([*options, "problem=gridworld", "solver=q_learning", "seeds=2"]).trials
@@ -132,6 +133,7 @@ def test_a_plug_in_that_cannot_be_loaded_is_explained(cli, name, source, message
     assert re.search(message, printed), printed
 
 
+@pytest.mark.slow
 def test_the_built_in_solvers_pass_the_check(cli):
     learners = "dora,dora0,ced,egd,dora_risk,ovi_known,ovi_learned,sarsa,uct"
     exact = "value_iteration,policy_iteration,modified_policy_iteration,finite_horizon"

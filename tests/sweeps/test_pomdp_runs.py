@@ -14,6 +14,7 @@ MAZE = "problem=maze problem.noise=0.05 solver=pomcp,qmdp,random seeds=6 episode
 MDP = "discount: 0.5 values: reward states: 1 actions: 2 T: * identity R: 1 : * : * 3"
 
 
+@pytest.mark.slow
 def test_rows_are_the_same_on_ray_and_add_up():
     inline = plansweep.run(f"{MAZE} cluster=inline out=inline")
     on_ray = plansweep.run(f"{MAZE} cluster.workers=2 out=ray")

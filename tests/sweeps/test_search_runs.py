@@ -221,7 +221,7 @@ def test_a_search_of_years_says_so(cli):
         ("problem=efe_file problem.path=absent.yaml", "absent.yaml cannot be read"),
         ("cluster.workers=0", "cluster.workers must be"),
         ("cluster=local,inline", "cluster cannot be swept"),
-        ("out=nowhere://bucket", "cannot be opened as a folder"),
+        ("out=nowhere://bucket", "cannot be a result folder"),
         ("out=/dev/null/results", "cannot be a result folder"),
         ("~solver", "solver needs a config"),
         ("horizon", "'horizon' is not an override"),
