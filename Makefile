@@ -46,7 +46,8 @@ lint: install
 
 # Hydra imports every plug-in that it can find, so these peers are kept out of the environment.
 .venv/peers: | install
-	$(BIN)/python -m pip install --quiet --no-deps --target $@ hydra-ray-launcher==1.2.2 hydra-joblib-launcher==1.2.0 joblib tensorboardX
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ hydra-ray-launcher==1.2.2 hydra-joblib-launcher==1.2.0 joblib \
+		tensorboardX fsspec
 
 bench: install .venv/peers
 	$(BIN)/python -m benchmarks

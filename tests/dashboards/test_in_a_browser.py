@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import browsing
 import psutil
+import pytest
 from browsing import open_section, pick, wait_for_legend
 from pages import LEARNERS, PLOT, clipped, drawn, open_report, saved_figure
 from pages import browser as browser
@@ -17,7 +18,6 @@ AWKWARD_LEARNERS = [*AWKWARD[:2], "a_b% tag=plain", f"a_b% tag={TAGS[2]}"]
 # The command, with any look-up or connection beyond loopback stopped before it starts, and noted.
 WATCHED = """
 import sys
-import pytest
 from plansweep.cli import main
 
 def watch(event, arguments):

@@ -14,7 +14,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobReturn, JobStatus, run_job, setup_globals
 from hydra.types import HydraContext
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, open_dict, read_write
 
 from plansweep.kinds.functions.job import FunctionJob
 from plansweep.platform.ray.parcels import Parcel
@@ -47,8 +47,9 @@ class Application:
 
     @cached_property
     def _own_base(self) -> DictConfig:
-        own = OmegaConf.masked_copy(self.base, [str(key) for key in self.base if key != "hydra"])
-        OmegaConf.set_struct(own, True)
+        own = copy.deepcopy(self.base)
+        with read_write(own), open_dict(own):
+            del own["hydra"]
         return own
 
     def own_config(self, call: Call) -> DictConfig:
