@@ -87,12 +87,13 @@ def launch(options: Namespace, arguments: Sequence[str], execute: Execute = _her
         show_config(options)
         return True
     configs = configs_of(options)
-    # Only now, so that a misspelt key does not wait for them.
-    from plansweep.api.reporting import rehearse, run_and_summarise
+    # Only now, and in two steps, so that bad input does not wait for them.
     from plansweep.sweeps.running.plan import make_plan
 
     with _freeing_problems():
         plan, command = make_plan(configs), shlex.join(["plansweep", "run", *arguments])
+        from plansweep.api.reporting import rehearse, run_and_summarise
+
         if options.dry_run:
             return rehearse(plan)
         return execute(plan, lambda: run_and_summarise(plan, command))

@@ -22,9 +22,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from plansweep.errors import InputError
-from plansweep.sweeps.config.files import CheckedRepository
 from plansweep.sweeps.config.folders import config_folders, module_folders
 from plansweep.sweeps.config.hydra_settings import refuse_changes
+from plansweep.sweeps.config.repository import CheckedRepository
 from plansweep.sweeps.identity.parameters import names_a_file
 from plansweep.sweeps.identity.targets import import_from
 

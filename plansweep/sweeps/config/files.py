@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra._internal.config_repository import ConfigRepository
 
 from plansweep.errors import InputError
 
@@ -31,21 +30,3 @@ def read_config(path: Path) -> str:
     if endless:
         raise InputError(f"{path} has YAML anchors that expand to over {MAX_VALUES:,} values.")
     return text
-
-
-class CheckedRepository(ConfigRepository):
-    """Hydra's, which first reads each file of a user's with `read_config`.
-
-    Attributes:
-        saw_hydra: Whether one of those files may have changed Hydra's own settings.
-    """
-
-    saw_hydra = False
-
-    def load_config(self, config_path: str) -> Any:
-        for source in self.get_sources():
-            file = Path(source.path, source._normalize_file_name(config_path))
-            if source.scheme() == "file" and file.is_file():
-                # Hydra works on a deep copy of this object, so the class must remember.
-                CheckedRepository.saw_hydra |= "hydra" in read_config(file)
-        return super().load_config(config_path)
