@@ -37,3 +37,20 @@ def test_format_2(cli):
     assert results.beliefs(trials["trial_id"]["qmdp", 0]).shape == (4, 2)
     assert {cli(command, "old")[0] for command in ("status", "verify", "report")} == {0}
     assert {cli("replay", "old", trial)[0] for trial in trials["trial_id"]} == {0}
+
+
+def test_format_3(cli):
+    shutil.copytree(DATA / "format3", "old")
+    results = plansweep.load("old")
+    sizes = {"cells": 14, "trials": 10, "episodes": 7, "steps": 15, "paths": 3, "records": 15}
+    sizes |= {"solutions": 2, "bounds": 2, "alpha_vectors": 18, "tunings": 2, "problems": 2}
+    sizes |= {"searches": 2, "shards": 51, "plans": 3}
+    assert {table: len(results[table]) for table in sizes} == sizes
+    deep = results.searches.set_index("horizon")
+    assert (deep["expected"][30], deep["best_index"][30]) == (5**30, 562518835067749023437)
+    calls = results.trials.query("solver == 'trial'").sort_values(["role", "loss"])
+    assert calls["loss"].tolist() == [0.5, 1, 2, 2, 4]
+    assert calls["superseded"].tolist() == [True, False, False, False, False]
+    assert {cli(command, "old")[0] for command in ("status", "verify", "report")} == {0}
+    played = results.trials.query("solver != 'trial'")["trial_id"]
+    assert {cli("replay", "old", trial)[0] for trial in played} == {0}
