@@ -112,5 +112,6 @@ def new_dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(**options)(function)
     if isinstance(dispatcher, CPUDispatcher):
         dispatcher.__class__ = _Kernel
-        dispatcher.twin = numba.njit(**options | {"no_cpython_wrapper": True})(function)
+        linked: dict[str, Any] = options | {"no_cpython_wrapper": True}
+        vars(dispatcher)["twin"] = numba.njit(**linked)(function)
     return dispatcher

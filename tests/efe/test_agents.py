@@ -68,6 +68,7 @@ def test_agents_act_and_believe_as_cpomdp_does_on_the_same_readings(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_a_converted_problem_scores_as_the_original(name):
     problem = efe_problem(name)
     *objects, info_node = as_cpomdp(problem)

@@ -177,6 +177,7 @@ def test_the_tiniest_objectives_compile(n_actions, horizon):
 
 
 @pytest.mark.parametrize(("name", "horizon"), [("cue_line", 9), ("tree_exact", 4)])
+@pytest.mark.slow
 def test_the_tiles_of_a_gpu_find_the_same_winner(monkeypatch, name, horizon):
     problem = efe_problem(name)
     query = problem.belief, problem.preference

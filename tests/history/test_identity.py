@@ -89,6 +89,7 @@ def test_a_file_that_is_edited_during_planning_is_used_as_it_was_read():
     assert [file.read_text() for file in Path("results/inputs").iterdir()] == ["1"]
 
 
+@pytest.mark.slow
 def test_workers_get_the_drivers_random_model():
     problem("cost = 1 + random.random()", "import random")
     learner("setup.record('step', setup.model.cost.max())")

@@ -179,6 +179,7 @@ def test_a_file_that_cannot_be_read_is_not_taken_for_damaged(monkeypatch, cli):
     assert not Path("results/damaged").exists()
 
 
+@pytest.mark.slow
 def test_format_1_is_widened_by_a_run_and_a_crash_halfway_is_harmless(monkeypatch):
     shutil.copytree(DATA / "format1", "results")
     names = ("searches", "shards", "trials", "episodes", "problems", "solutions", "cells", "runs")

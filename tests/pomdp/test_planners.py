@@ -26,6 +26,7 @@ def test_pomcp_listens_at_an_even_belief_and_opens_when_nearly_sure():
         assert set(played) <= {0, action}
 
 
+@pytest.mark.slow
 def test_pomcp_is_worth_at_least_17_on_tiger():
     """The rewards that its beliefs lead it to expect vary far less than the real ones."""
     model = tiger()

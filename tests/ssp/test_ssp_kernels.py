@@ -232,6 +232,7 @@ def test_the_default_gridworld_can_be_learned():
     assert trial.final.success_rate > 0.9
 
 
+@pytest.mark.slow
 def test_kernels_compile_once_and_again_when_a_callee_in_another_file_changes():
     shutil.copytree(Path(plansweep.__file__).parent, "plansweep")
     script = (

@@ -11,6 +11,7 @@ from support import without_circumstances
 CUE = "problem.true_state=[3,0,3] solver=receding_horizon,open_loop solver.horizon=2,7 seeds=8"
 
 
+@pytest.mark.slow
 def test_only_a_long_horizon_finds_the_cue_worth_a_visit(cli):
     results = plansweep.run(f"{CUE} cluster=inline")
     trials, paths = (

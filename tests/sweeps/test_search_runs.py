@@ -72,6 +72,7 @@ def test_an_edited_file_is_recomputed_and_a_moved_one_is_not(cli):
     assert (status, printed.count("verified")) == (0, 2)
 
 
+@pytest.mark.slow
 def test_edited_code_is_recomputed(cli, monkeypatch):
     Path("conf/problem").mkdir(parents=True)
     Path("conf/problem/mine.yaml").write_text("# My task.\n_target_: my_task.cue_maze\n")

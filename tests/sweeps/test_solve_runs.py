@@ -11,6 +11,7 @@ import plansweep
 from support import without_circumstances
 
 
+@pytest.mark.slow
 def test_the_inventory_by_every_solver_inline_and_on_ray(cli):
     sweep = ["problem=inventory", "solver=glob(*_iteration)", "solver.gamma=null,0.5"]
     solutions = plansweep.run([*sweep, "cluster.workers=2"]).solutions
