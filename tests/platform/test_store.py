@@ -187,9 +187,11 @@ def test_a_command_may_hold_bytes_that_are_not_text():
     assert Store("out").read(RUNS)["command"].to_pylist() == [r"plansweep run out=caf\udce9"]
 
 
-def test_an_unknown_home_folder_is_named():
+@pytest.mark.parametrize("user", ["no-such-user", "homeless"])
+def test_an_unknown_home_folder_is_named(user, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "absent"))
     with pytest.raises(InputError, match="no such user"):
-        Store("~no-such-user/x")
+        Store("~/x" if user == "homeless" else f"~{user}/x")
 
 
 @pytest.mark.parametrize("uri", ["hdfs://127.0.0.1:1/x", "abfs://127.0.0.1:1/a/b"])

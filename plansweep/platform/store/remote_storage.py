@@ -43,13 +43,14 @@ def check_uri(uri: str) -> None:
 def open_storage(path: str | PathLike[str]) -> Storage:
     text = str(path)
     if "://" not in text:
-        try:
-            return LocalStorage(Path(path).expanduser().absolute())
-        except RuntimeError:
+        # A system account, such as `nobody`, names a home that does not exist.
+        home = os.path.expanduser(text.partition("/")[0])  # noqa: PTH111 - Path's would raise.
+        if text.startswith("~") and (home.startswith("~") or not Path(home).is_dir()):
             raise InputError(
                 f"{text} begins with ~, but there is no such user's home folder. For a folder "
                 f"with that very name, write ./{text}."
-            ) from None
+            )
+        return LocalStorage(Path(path).expanduser().absolute())
     check_uri(text)
     try:
         system, root = fs.FileSystem.from_uri(text)
