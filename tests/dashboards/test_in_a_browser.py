@@ -62,6 +62,7 @@ def test_the_report_draws_filters_and_downloads(page, everything):
     assert table.value.suggested_filename == "learners_warehouse-eps-0.2.tex"
     assert Path(table.value.path()).read_text().startswith("% Leaderboard: warehouse eps=0.2.")
 
+    drawn(page)
     belief = page.locator("figure[data-name=belief]:visible")
     image = belief.locator(".hm image")
     before = image.get_attribute("href")

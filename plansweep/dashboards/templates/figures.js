@@ -90,6 +90,10 @@ async function drawFigure(figure, template, isShown = () => true) {
 // The figure as it stands, under lines that say what it shows.
 async function saveFigure(figure) {
   const plot = figure.querySelector(".plot");
+  // Figures are drawn one by one, so this one may still be empty, or show an earlier choice.
+  while (!plot.drawn || figure.closest("[aria-busy=true]")) {
+    await new Promise((resolve) => setTimeout(resolve, 20));
+  }
   const [width, height] = [plot.clientWidth, plot.clientHeight];
   const text = await Plotly.toImage(plot, { format: "svg", width, height, imageDataOnly: true });
   const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
