@@ -107,7 +107,8 @@ def test_an_application_is_killed_and_resumed_on_ray():
     Path("calls").unlink()
     done = subprocess.run(sweep, capture_output=True, text=True)
     assert (done.returncode, "ZeroDivisionError" in done.stderr) == (1, True), done.stderr
-    assert sorted(Path("calls").read_text().splitlines()) == sorted(
+    # A set, since a worker of the killed run may start one more unfinished job as it dies.
+    assert set(Path("calls").read_text().splitlines()) == (
         {f"{lr}.0 {seed}" for lr in "1234" for seed in "01"} - finished
     )
     trials = plansweep.load("results").trials.sort_values(["lr", "seed"])

@@ -71,7 +71,11 @@ class SolveAndPlayJob(PomdpJob):
         yield [self._with_policy(store)]
 
     def to_replay(self, stored: Row, store: Store) -> SweepJob:
-        return PomdpJob.to_replay(self._with_policy(store), stored, store)
+        """After a change of code the stored solve has another id, so it is solved again."""
+        job = self._with_policy(store)
+        return PomdpJob.to_replay(
+            job if job._solved and job._solved.open() else self, stored, store
+        )
 
     def _with_policy(self, store: Store) -> "SolveAndPlayJob":
         job, solve = copy.copy(self), PomdpSolveJob(self._solve_cell, self.source, self._method)
